@@ -1,0 +1,176 @@
+"""Between an environment's spaces and the flat float32 vectors that the networks see."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
+
+from agents.errors import InputError
+
+Array = NDArray[Any]
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+# Environments often write "no bound" as a huge number. A range this wide says nothing of scale.
+_UNBOUNDED = 1e6
+_FLAT = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Text)
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """All that an agent needs of an environment."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+
+
+def _numbers(value: Any, shape: tuple[int, ...], what: str) -> Array:
+    """`value` as a flat vector, if it is finite numbers of the right shape."""
+    try:
+        array = np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"the {what} must be numbers of shape {shape}: {value!r:.60}") from None
+    if array.shape != shape:
+        raise InputError(f"the {what} has shape {array.shape}, but its space has shape {shape}")
+    flat = array.ravel()
+    if not np.abs(flat).max(initial=0.0) <= _FLOAT32_MAX:  # NaN fails every comparison
+        index = int(np.argmin(np.abs(flat) <= _FLOAT32_MAX))
+        raise _not_finite(f"the {what}, at index {index},", flat[index])
+    return flat
+
+
+def _not_finite(what: str, value: float) -> InputError:
+    kind = "NaN" if math.isnan(value) else "infinite" if math.isinf(value) else "beyond float32"
+    return InputError(f"{what} is {kind} ({value})")
+
+
+def checked_reward(reward: Any) -> float:
+    try:
+        number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise InputError(f"the reward must be one number, not {reward!r:.60}") from None
+    if not abs(number) <= _FLOAT32_MAX:
+        raise _not_finite("the reward", number)
+    return number
+
+
+def _require_flat(space: Space[Any]) -> None:
+    if isinstance(space, spaces.Dict | spaces.Tuple | spaces.OneOf):
+        for part in space.values() if isinstance(space, spaces.Dict) else space.spaces:
+            _require_flat(part)
+    elif not isinstance(space, _FLAT):
+        raise InputError(
+            f"unsupported observation space {type(space).__name__}: "
+            "it does not flatten to a vector of fixed size"
+        )
+
+
+def _flatten(space: Space[Any], value: Any, what: str) -> Array:
+    """Gymnasium's `flatten`, with the checks that it leaves out."""
+    if isinstance(space, spaces.Box):
+        return _numbers(value, space.shape, what)
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = list(space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces))
+        try:
+            values = [value[key] for key, _ in parts] if len(value) == len(parts) else None
+        except (KeyError, IndexError, TypeError):
+            values = None
+        if values is not None:
+            named = zip(parts, values, strict=True)
+            return np.concatenate([_flatten(s, v, f"{what}[{key!r}]") for (key, s), v in named])
+    elif space.contains(value):
+        return np.asarray(spaces.flatten(space, value))
+    raise InputError(f"the {what} {value!r:.60} is not in its space, {space!s:.100}")
+
+
+class Observations:
+    """Flattens observations as `gymnasium.spaces.flatten` does: a Discrete becomes one-hot."""
+
+    def __init__(self, space: Space[Any]) -> None:
+        _require_flat(space)
+        self.space = space
+        self.size: int = spaces.flatdim(space)
+        if self.size == 0:
+            raise InputError(f"unsupported observation space {space}: it is empty")
+
+    def encode(self, observation: Any, what: str = "observation") -> Array:
+        return _flatten(self.space, observation, what)
+
+    def encode_all(self, observations: list[Any]) -> Array:
+        """[N, size]. A Box's observations are checked together, which is much quicker."""
+        if isinstance(self.space, spaces.Box):
+            shape = (len(observations), *self.space.shape)
+            with suppress(InputError):  # the slow way below says which observation is at fault
+                return _numbers(observations, shape, "batch").reshape(-1, self.size)
+        return np.array([self.encode(observation) for observation in observations])
+
+
+class Choices:
+    """Discrete and MultiDiscrete actions. The networks count each part's choices from 0."""
+
+    def __init__(self, space: spaces.Discrete[Any] | spaces.MultiDiscrete[Any]) -> None:
+        self.space = space
+        self.counts: list[int] = np.ravel(
+            space.n if isinstance(space, spaces.Discrete) else space.nvec
+        ).tolist()
+        self.start = np.ravel(space.start).astype(np.int64)
+        self.size = len(self.counts)
+        self.output_size = sum(self.counts)
+        self.noise_size = self.size * max(self.counts, default=0)
+
+    def encode(self, action: Any) -> Any:
+        if isinstance(self.space, spaces.Discrete) and isinstance(action, int | np.integer):
+            indices = [int(action) - int(self.space.start)]  # the usual case, made quick
+        else:
+            indices = (_numbers(action, self.space.shape or (), "action") - self.start).tolist()
+        if not all(0 <= i < n and i == int(i) for i, n in zip(indices, self.counts, strict=True)):
+            raise InputError(f"the action {action!r:.60} is not in its space, {self.space}")
+        return indices
+
+    def decode(self, actions: Array) -> list[Any]:
+        """[N, size] from the policy -> N actions for the environment."""
+        shifted = actions.astype(np.int64) + self.start
+        if isinstance(self.space, spaces.Discrete):
+            return list(shifted.ravel().tolist())
+        return list(shifted.reshape(-1, *self.space.shape).astype(self.space.dtype))
+
+
+class Reals:
+    """Box actions. The policy's samples are unbounded; the environment gets them clipped."""
+
+    def __init__(self, space: spaces.Box[Any]) -> None:
+        self.space = space
+        self.low = space.low.ravel().astype(np.float64)
+        self.high = space.high.ravel().astype(np.float64)
+        self.size = self.output_size = self.noise_size = self.low.size
+        # A network output of 0 means `centre`, and of 1 means `centre + radius`.
+        has_low, has_high = self.low > -_UNBOUNDED, self.high < _UNBOUNDED
+        low = np.where(has_low, self.low, np.where(has_high, self.high - 2, -1.0))
+        high = np.where(has_high, self.high, low + 2)
+        self.centre = (low + high) / 2
+        self.radius = np.where(high > low, (high - low) / 2, 1.0)
+
+    def encode(self, action: Any) -> Array:
+        return _numbers(action, self.space.shape, "action")
+
+    def decode(self, actions: Array) -> list[Any]:
+        """[N, size] from the policy -> N actions for the environment."""
+        if not np.issubdtype(self.space.dtype, np.floating):
+            actions = np.rint(actions)
+        clipped = np.minimum(np.maximum(actions, self.low), self.high).astype(self.space.dtype)
+        return [row.reshape(self.space.shape) for row in clipped]
+
+
+def action_codec(space: Space[Any]) -> Choices | Reals:
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.Box):
+        raise InputError(
+            f"unsupported action space {type(space).__name__}: "
+            "the agents take Discrete, MultiDiscrete and Box"
+        )
+    codec = Reals(space) if isinstance(space, spaces.Box) else Choices(space)
+    if codec.size == 0:
+        raise InputError(f"unsupported action space {space}: it is empty")
+    return codec

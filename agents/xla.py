@@ -1,0 +1,73 @@
+"""Running TensorFlow code as compiled XLA programs."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+_TRACING = threading.RLock()
+
+
+class Compiled:
+    """`function`, compiled once for each set of argument shapes.
+
+    It calls concrete functions directly: for networks this small, `tf.function`'s own dispatch
+    costs more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    @property
+    def traces(self) -> int:
+        return len(self._programs)
+
+    def __call__(self, *arrays: Any) -> Any:
+        tensors = [tf.constant(array) for array in arrays]
+        if tf.config.functions_run_eagerly():
+            return self._function(*tensors)
+        shapes = tuple(array.shape for array in arrays)
+        if shapes not in self._programs:
+            # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
+            traced = tf.function(self._function, jit_compile=True, autograph=False)
+            with _TRACING:
+                self._programs[shapes] = traced.get_concrete_function(*tensors)
+        return self._programs[shapes](*tensors)
+
+
+def as_one_kernel(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, size: int) -> tf.Tensor:
+    """`function(x)`, a vector of `size`, in a loop that runs once.
+
+    XLA can merge a small loop into one kernel, where it would otherwise hand each operation to
+    a thread pool. The loop asks `x` whether to go on, which finite data never does, or XLA
+    would remove it.
+    """
+    return tf.while_loop(
+        lambda again, _: again,
+        lambda *_: (tf.reduce_any(tf.math.is_nan(x)), function(x)),
+        (True, tf.zeros(size)),
+    )[1]
+
+
+def scan(
+    step: Callable[[Any, Any], Any], inputs: Any, initial: tf.Tensor, reverse: bool = False
+) -> tf.Tensor:
+    """`tf.scan` over the time axis, with no loop around a single step."""
+    if tf.nest.flatten(inputs)[0].shape[0] == 1:
+        return step(initial, tf.nest.map_structure(lambda x: x[0], inputs))[tf.newaxis]
+    return tf.scan(step, inputs, initial, reverse=reverse)
+
+
+def repeat(times: int, step: Callable[[tf.Tensor], object]) -> None:
+    """`for i in range(times): step(i)`, compiled as one loop instead of `times` copies."""
+
+    def body(i: tf.Tensor) -> tuple[tf.Tensor]:
+        step(i)
+        return (i + 1,)
+
+    if times == 1:
+        step(tf.constant(0))
+    else:
+        tf.while_loop(lambda i: i < times, body, (0,))
