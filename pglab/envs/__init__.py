@@ -1,0 +1,39 @@
+"""Gymnasium environments by name, and the TensorFlow ports that can stand in for five of them."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gymnasium as gym
+
+if TYPE_CHECKING:
+    from pglab.envs.port import Port
+
+
+class Ported(NamedTuple):
+    """A port, named so that it loads on demand, and the Gymnasium task that it copies."""
+
+    port: str
+    entry_point: str
+    max_episode_steps: int
+
+
+_CLASSIC = "gymnasium.envs.classic_control"
+PORTS = {
+    "Acrobot-v1": Ported("pglab.envs.acrobot:Acrobot", f"{_CLASSIC}.acrobot:AcrobotEnv", 500),
+}
+
+
+def has_port(env: str | None, env_kwargs: Mapping[str, Any]) -> bool:
+    """Whether a port is the very same task: no arguments, no wrappers, not registered anew."""
+    if env is None or env not in PORTS or env_kwargs:
+        return False
+    spec = gym.spec(env)
+    unchanged = not (spec.kwargs or spec.additional_wrappers)
+    return unchanged and (spec.entry_point, spec.max_episode_steps) == PORTS[env][1:]
+
+
+def load_port(env: str) -> "Port":
+    module, name = PORTS[env].port.split(":")
+    port: Port = getattr(import_module(module), name)(PORTS[env].max_episode_steps)
+    return port

@@ -1,0 +1,37 @@
+"""What a TensorFlow port of a Gymnasium task provides."""
+
+import math
+from typing import ClassVar
+
+import tensorflow as tf
+
+# One vector of shape [envs] for each state variable. XLA handles these faster than a matrix.
+State = tuple[tf.Tensor, ...]
+
+
+class Port:
+    """A batch of environments as pure functions of their state, in the state's own precision."""
+
+    # The start state is uniform between these bounds, one pair for each state variable.
+    start_bounds: ClassVar[tuple[tuple[float, float], ...]]
+
+    def __init__(self, max_episode_steps: int) -> None:
+        self.max_episode_steps = max_episode_steps
+
+    def start(self, noise: tf.Tensor) -> State:
+        """Start states, from uniform noise shaped [envs, state variables]."""
+        columns = zip(tf.unstack(noise, axis=-1), self.start_bounds, strict=True)
+        return tuple(low + (high - low) * u for u, (low, high) in columns)
+
+    def observe(self, state: State) -> tf.Tensor:
+        """[envs, observation size]."""
+        return tf.stack(state, axis=-1)
+
+    def step(self, state: State, action: tf.Tensor) -> tuple[State, tf.Tensor, tf.Tensor]:
+        """(next state, reward, terminated) for valid actions shaped [envs, action size]."""
+        raise NotImplementedError
+
+
+def wrap_angle(angle: tf.Tensor) -> tf.Tensor:
+    """The same angle, between -pi and pi."""
+    return angle - 2 * math.pi * tf.floor(angle / (2 * math.pi) + 0.5)

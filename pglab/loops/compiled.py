@@ -1,0 +1,170 @@
+"""The compiled loop: a port, the agent's `act` and its `update`, as one XLA program.
+
+Python only hands in a block of random numbers, and takes out the episodes and the diagnostics.
+A block's numbers depend on the seed and the block's index alone, so a run is the same wherever it
+was stopped and resumed.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from agents.base import Agent
+from agents.errors import InputError
+from agents.learner import MAX_DIAGNOSTICS
+from agents.rollout import Rollout
+from agents.spaces import Array, Reals
+from agents.xla import Compiled
+from pglab.envs.port import Port, State
+from pglab.recorder import Recorder
+from pglab.seeding import Use, stream
+
+_BLOCK_STEPS = 2**15
+
+
+class Batch(NamedTuple):
+    """Environments in the middle of their episodes. Every tensor is [envs]."""
+
+    state: State
+    total: tf.Tensor  # the episode's rewards so far
+    length: tf.Tensor
+
+
+class CompiledLoop:
+    def __init__(self, agent: Agent, port: Port) -> None:
+        self._agent, self._port = agent, port
+        n_steps, self._envs = agent.settings.batch
+        self._whole_episodes = n_steps is None
+        self._time = n_steps or port.max_episode_steps
+        agent.require_room(self._time * self._envs)
+        # An update on whole episodes takes an unknown number of steps, so each is a block.
+        self._block = 1 if n_steps is None else max(1, _BLOCK_STEPS // (n_steps * self._envs))
+        self._state_size = len(port.start_bounds)
+        self.program = Compiled(self._run_block)
+
+    def run(self, recorder: Recorder) -> None:
+        seed = recorder.run.config.seed
+        batch = recorder.loop_state.get("loop/batch", self._first_batch(seed))
+        if batch.shape != (self._state_size + 2, self._envs) or batch.dtype != np.float32:
+            raise InputError(f"the checkpoint in {recorder.run.folder} is damaged")
+        width = self._agent.actions.noise_size + self._state_size
+        while not recorder.finished:
+            block, first = divmod(self._agent.updates, self._block)
+            shape = (self._block, self._time, self._envs, width)
+            noise = stream(seed, Use.NOISE, block).random(shape, np.float32)
+            wanted = math.ceil(recorder.steps_left / (self._time * self._envs))
+            limits = [first, min(self._block, first + wanted), min(recorder.episodes_left, 2**30)]
+            results = self.program(batch, noise, np.array(limits, np.int32))
+            batch, stop, endings, diagnostics = (result.numpy() for result in results)
+            self._record(recorder, endings[first:stop], diagnostics[first:stop])
+            recorder.loop_state = {"loop/batch": batch}
+            recorder.tick()
+
+    def _first_batch(self, seed: int) -> Array:
+        noise = stream(seed, Use.RESET).random((self._envs, self._state_size), np.float32)
+        return np.array([*self._port.start(noise), *np.zeros((2, self._envs))], np.float32)
+
+    def _record(self, recorder: Recorder, endings: Array, diagnostics: Array) -> None:
+        """`endings` is [updates, time, (return, length), envs]; a length of 0 means no ending."""
+        endings = endings.reshape(-1, 2, self._envs)
+        when, where = np.nonzero(endings[:, 1])
+        totals, lengths = endings[when, 0, where], endings[when, 1, where].astype(np.int64)
+        if self._whole_episodes:
+            episode_steps = recorder.steps + np.cumsum(lengths)
+            update_steps = episode_steps[-1:]
+        else:
+            episode_steps = recorder.steps + (when + 1) * self._envs
+            counts = np.arange(1, len(diagnostics) + 1)
+            update_steps = recorder.steps + counts * self._time * self._envs
+        # Report the first unhealthy update if there is one, and otherwise the last.
+        healthy = np.isfinite(diagnostics).all(axis=1)
+        self._agent.report(diagnostics[-1 if healthy.all() else healthy.argmin()], len(diagnostics))
+        recorder.steps = int(update_steps[-1])
+        recorder.add_episodes(zip(episode_steps.tolist(), totals.tolist(), lengths.tolist()))
+        names = self._agent.diagnostic_names
+        recorder.add_updates(names, update_steps, diagnostics[:, : len(names)])
+
+    # Everything below is traced once, and runs inside XLA.
+
+    def _run_block(
+        self, packed: tf.Tensor, noise: tf.Tensor, limits: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        *state, total, length = tf.unstack(packed)
+        first, stop, episodes = tf.unstack(limits)
+
+        def update(
+            i: tf.Tensor, left: tf.Tensor, batch: Batch, ends: tf.TensorArray, logs: tf.TensorArray
+        ) -> tuple[object, ...]:
+            # `gather`, since XLA would compile a slice again for each value of `first`.
+            batch, rollout, endings = self._collect(batch, tf.gather(noise, i))
+            logs = logs.write(i, self._agent.train_step(rollout))
+            left -= tf.reduce_sum(tf.cast(endings[:, 1] > 0, tf.int32))
+            return i + 1, left, batch, ends.write(i, endings), logs
+
+        i, _, batch, ends, logs = tf.while_loop(
+            lambda i, left, *_: (i < stop) & (left > 0),
+            update,
+            (
+                first,
+                episodes,
+                Batch(tuple(state), total, length),
+                _array(self._block, [self._time, 2, self._envs]),
+                _array(self._block, [MAX_DIAGNOSTICS]),
+            ),
+        )
+        return tf.stack([*batch.state, batch.total, batch.length]), i, ends.stack(), logs.stack()
+
+    def _collect(self, batch: Batch, noise: tf.Tensor) -> tuple[Batch, Rollout, tf.Tensor]:
+        layout = self._agent.layout
+
+        def advance(
+            t: tf.Tensor, batch: Batch, valid: tf.Tensor, rows: tf.TensorArray, ends: tf.TensorArray
+        ) -> tuple[object, ...]:
+            batch, step, ending = self._step(batch, valid, tf.gather(noise, t))
+            if self._whole_episodes:
+                valid *= 1.0 - step.ended
+            return t + 1, batch, valid, rows.write(t, layout.pack(step)), ends.write(t, ending)
+
+        def goes_on(t: tf.Tensor, batch: Batch, valid: tf.Tensor, *_: object) -> tf.Tensor:
+            return tf.reduce_any(valid > 0) if self._whole_episodes else t < self._time
+
+        valid = tf.ones(self._envs)
+        if self._time == 1:
+            batch, step, ending = self._step(batch, valid, noise[0])
+            return batch, Rollout(*(field[tf.newaxis] for field in step)), ending[tf.newaxis]
+        rows, ends = (_array(self._time, s) for s in ([self._envs, layout.width], [2, self._envs]))
+        _, batch, _, rows, ends = tf.while_loop(goes_on, advance, (0, batch, valid, rows, ends))
+        return batch, layout.unpack(rows.stack()), ends.stack()
+
+    def _step(
+        self, batch: Batch, valid: tf.Tensor, noise: tf.Tensor
+    ) -> tuple[Batch, Rollout, tf.Tensor]:
+        agent, port = self._agent, self._port
+        action_noise, start_noise = tf.split(noise, [-1, self._state_size], axis=-1)
+        x = port.observe(batch.state)
+        sample = action = agent.act(x, action_noise)
+        if isinstance(agent.actions, Reals):
+            action = tf.clip_by_value(sample, agent.actions.low, agent.actions.high)
+        state, reward, terminated = port.step(batch.state, action)
+        total, length = batch.total + reward, batch.length + 1.0
+        truncated = length >= port.max_episode_steps
+        flags = [tf.cast(flag, tf.float32) for flag in (terminated, truncated)]
+        step = Rollout(x, sample, port.observe(state), reward, *flags, valid)
+
+        restart = terminated | truncated
+        if self._whole_episodes:
+            # A finished environment waits at its start, and its steps are only padding.
+            restart |= valid == 0
+            step = step._replace(rewards=valid * reward)
+        ending = tf.stack([total, length]) * (valid * step.ended)
+        fresh = Batch(port.start(start_noise), 0.0, 0.0)
+        batch = tf.nest.map_structure(
+            lambda new, old: tf.where(restart, new, old), fresh, Batch(state, total, length)
+        )
+        return batch, step, ending
+
+
+def _array(size: int, shape: list[int]) -> tf.TensorArray:
+    return tf.TensorArray(tf.float32, size, element_shape=shape)

@@ -1,0 +1,49 @@
+"""Process-wide settings. The commands apply them; importing the library never does."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agents.errors import DivergedError, InputError
+
+# XLA turns a loop that touches fewer bytes than this into one kernel. Its default, 1 kB, leaves
+# even these tiny networks paying the runtime for each operation.
+_ONE_KERNEL = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+
+
+def configure(gpu: bool = False) -> None:
+    """Set TensorFlow up for small networks: quiet, on one CPU thread, with loops as one kernel.
+
+    Call it before TensorFlow is imported. Environment variables that are already set win.
+    """
+    defaults = {
+        "TF_CPP_MIN_LOG_LEVEL": "3",  # errors still arrive, as Python exceptions
+        "TF_ENABLE_ONEDNN_OPTS": "0",  # it announces itself whatever the log level
+        "TF_NUM_INTRAOP_THREADS": "1",
+        "TF_NUM_INTEROP_THREADS": "1",
+        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "xla_backend_extra_options" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {_ONE_KERNEL}".strip()
+    if not gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """End a command with one line for a fault that the user can mend. Bugs keep their traceback."""
+    try:
+        yield
+    except (InputError, DivergedError) as error:
+        sys.exit(f"error: {' '.join(str(error).split())}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}")
+    except KeyboardInterrupt as interruption:
+        print(str(interruption) or "interrupted", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,24 @@
+"""Independent random streams from one seed.
+
+Seeds are derived, never added to: environment 1 under seed 0 must not be environment 0 under seed 1.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Use(IntEnum):
+    RESET = 1
+    NOISE = 2
+    TEST_RESET = 3
+    TEST_NOISE = 4
+    WORKER = 5
+
+
+def stream(seed: int, use: Use, *index: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(use, *index)))
+
+
+def derive(seed: int, use: Use, *index: int) -> int:
+    return int(stream(seed, use, *index).integers(2**63))

@@ -1,0 +1,69 @@
+"""One agent and one loop, put together from a config and reused for each of its seeds."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from agents.saving import agent_class
+from pglab import catalogue, runs
+from pglab.config import Config
+from pglab.envs import load_port
+from pglab.envs.making import EnvMaker, make
+from pglab.loops.compiled import CompiledLoop
+from pglab.loops.play import PlayLoop
+from pglab.loops.vector import VectorLoop
+from pglab.recorder import Recorder
+
+
+class Trainer:
+    def __init__(self, config: Config, env: str | EnvMaker, progress: bool) -> None:
+        self._progress = progress
+        make_env = partial(make, env, config.env_kwargs)
+        cls = agent_class(catalogue.entry(config.agent).class_name)
+        with closing(make_env()) as example:
+            self.agent = cls(example, **config.settings, seed=config.seed)
+        self._used = False
+        self.loop: CompiledLoop | VectorLoop | PlayLoop
+        if config.loop == "compiled":
+            self.loop = CompiledLoop(self.agent, load_port(str(config.env)))
+        elif config.loop == "vector":
+            self.loop = VectorLoop(self.agent, make_env)
+        else:
+            self.loop = PlayLoop(self.agent, make_env)
+
+    def complete(self, run: runs.Run) -> Iterator[runs.Run]:
+        """Train whatever a run or a study still lacks, while the caller holds its lock.
+
+        Yields each run as it ends, and until the next begins, `self.agent` is that run's agent.
+        """
+        if run.config.seeds is None:
+            yield self._train(run)
+            return
+        for seed in runs.study_seeds(run.config):
+            yield self._train_member(
+                runs.seed_folder(run.folder, seed), run.config.changed(seed=seed, seeds=None)
+            )
+
+    def _train_member(self, folder: Path, config: Config) -> runs.Run:
+        if not (folder / runs.CONFIG).exists():
+            with runs.creating(folder, config) as run:
+                return self._train(run)
+        with runs.locked(folder):
+            run = runs.Run(folder)
+            # The study may have been extended. A seed that was extended by itself keeps its length.
+            if (run.config.steps or 0, run.config.episodes or 0) < (
+                config.steps or 0,
+                config.episodes or 0,
+            ):
+                config.write(folder / runs.CONFIG)
+            return self._train(runs.Run(folder))
+
+    def _train(self, run: runs.Run) -> runs.Run:
+        if self._used or self.agent.seed != run.config.seed:
+            self.agent.reset(run.config.seed)
+        self._used = True
+        with Recorder(run, self.agent, self._progress) as recorder:
+            if not recorder.finished:
+                self.loop.run(recorder)
+        return run

@@ -1,0 +1,141 @@
+"""`train`: from a user's arguments to a finished run folder."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from agents.archive import StrPath
+from agents.errors import InputError
+from agents.spaces import Observations, action_codec
+from pglab import config as configs
+from pglab import runs
+from pglab.config import Config, LoopName
+from pglab.envs import PORTS, has_port
+from pglab.envs.making import EnvMaker, make
+from pglab.runs import Run
+
+
+def train(
+    agent: str | None = None,
+    env: str | EnvMaker | None = None,
+    *,
+    out: StrPath | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Run:
+    """Train an agent, named as on the command line, and return its run.
+
+    `env` is a Gymnasium ID, `module:Env-v0`, or a function that makes an environment. `options`
+    are those of `plan`: `preset`, `steps`, `seed`, `seeds`, `loop` and so on, and any of the agent's
+    settings. Without `out`, the run's folder is temporary, and lasts as long as the result does.
+    """
+    config = plan(agent, env, **options)
+    temporary = TemporaryDirectory(prefix="pglab-") if out is None else None
+    folder = Path(temporary.name if temporary else out)  # type: ignore[arg-type]
+    runs.require_free(folder)
+    if progress:
+        print(describe(config), file=sys.stderr)
+
+    from pglab.trainer import Trainer  # TensorFlow loads once all else has been checked
+
+    trainer = Trainer(config, env or str(config.env), progress)
+    with runs.creating(folder, config) as run:
+        list(trainer.complete(run))
+    run.keeps_alive = temporary
+    return run
+
+
+def plan(
+    agent: str | None = None,
+    env: str | EnvMaker | None = None,
+    *,
+    preset: str | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    loop: LoopName | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    checkpoint_every: float | None = None,
+    config: StrPath | None = None,
+    **settings: Any,
+) -> Config:
+    """The full, checked config of a run: the preset, then the `config` file, then the arguments.
+
+    The run lasts `steps` environment steps or `episodes` episodes, rounded up to a whole update.
+    `seeds=N` makes it a study of the N seeds from `seed`. `loop` defaults to the fastest valid one.
+    """
+    given = {
+        "agent": agent,
+        "preset": preset,
+        "steps": steps,
+        "episodes": episodes,
+        "seed": seed,
+        "seeds": seeds,
+        "loop": loop,
+        "env_kwargs": env_kwargs,
+        "checkpoint_every": checkpoint_every,
+        "settings": _with_names(settings),
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    saved = {} if config is None else configs.read(Path(config))
+    if saved and preset not in (None, saved.get("preset", preset)):
+        raise InputError(f"{config} has the preset {saved['preset']}; leave out the other")
+    if saved and agent not in (None, saved["agent"]):
+        raise InputError(f"{config} is for the agent {saved['agent']}, not {agent}")
+    if env is None and not saved:
+        raise InputError("name an environment, or a config file that names one")
+    env = trusted_env(saved.get("env"), env, config)
+    given["env"] = env if isinstance(env, str) else None
+    if saved.get("env") != given["env"] or env_kwargs:
+        saved.pop("loop", None)  # it was chosen for another task
+
+    planned = configs.resolve(saved, given)
+    with closing(make(env, planned.env_kwargs)) as example:
+        Observations(example.observation_space)
+        action_codec(example.action_space)
+    return planned.changed(loop=choose_loop(planned))
+
+
+def _with_names(settings: dict[str, Any]) -> dict[str, Any]:
+    """Replace functions such as `tf.nn.relu`, whose owner has loaded TensorFlow, by their names."""
+    for key in "actor_kwargs", "critic_kwargs":
+        if isinstance(kwargs := settings.get(key), Mapping) and any(map(callable, kwargs.values())):
+            from agents.networks import with_names
+
+            settings[key] = with_names(kwargs)
+    return settings
+
+
+def trusted_env(saved: str | None, given: str | EnvMaker | None, source: object) -> str | EnvMaker:
+    """The environment to use. A module that only a file names is never imported."""
+    if given is not None:
+        return given
+    if saved is None:
+        raise InputError(f"{source} names no environment, as a function made it; pass one as env")
+    if ":" in saved:
+        raise InputError(
+            f"{source} asks to import {saved.partition(':')[0]!r}, which would run its code; "
+            f"if you trust it, name the environment yourself: {saved}"
+        )
+    return saved
+
+
+def choose_loop(config: Config) -> LoopName:
+    ported = has_port(config.env, config.env_kwargs)
+    if config.loop == "compiled" and not ported:
+        raise InputError(
+            f"the compiled loop runs only {', '.join(PORTS)}, by ID and with no arguments; "
+            "use the vector loop"
+        )
+    return config.loop or ("compiled" if ported else "vector")
+
+
+def describe(config: Config) -> str:
+    length = f"{config.steps:,} steps" if config.steps else f"{config.episodes:,} episodes"
+    seeds = f"{config.seeds} seeds of " if config.seeds else ""
+    env = config.env or "a function's environment"
+    return f"{config.agent} ({config.preset}) on {env}: {seeds}{length} on the {config.loop} loop"
