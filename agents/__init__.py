@@ -10,19 +10,37 @@ from agents.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
     from agents.a2c import AdvantageActorCriticAgent
+    from agents.a3c import A3CAgent
+    from agents.actor_critic import ActorCriticAgent
     from agents.base import Agent
+    from agents.npg import NaturalPolicyGradientAgent
+    from agents.ppo import PPOAgent
+    from agents.reinforce import ReinforceAgent
     from agents.saving import load
+    from agents.trpo import TRPOAgent
 
 AGENT_MODULES = {
+    "ReinforceAgent": "reinforce",
+    "ActorCriticAgent": "actor_critic",
     "AdvantageActorCriticAgent": "a2c",
+    "A3CAgent": "a3c",
+    "PPOAgent": "ppo",
+    "NaturalPolicyGradientAgent": "npg",
+    "TRPOAgent": "trpo",
 }
 _MODULES = {**AGENT_MODULES, "Agent": "base", "load": "saving"}
 
 __all__ = [
+    "A3CAgent",
+    "ActorCriticAgent",
     "AdvantageActorCriticAgent",
     "Agent",
     "DivergedError",
     "InputError",
+    "NaturalPolicyGradientAgent",
+    "PPOAgent",
+    "ReinforceAgent",
+    "TRPOAgent",
     "load",
 ]
 

@@ -70,11 +70,21 @@ def reading(path: StrPath) -> Iterator[None]:
         raise InputError(f"{path} is damaged, or is not a saved agent: {cause}") from None
 
 
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    require_memory(2 * sum(item.file_size for item in archive.infolist()), "its contents")
+    header: dict[str, Any] = json.loads(archive.read("header.json"))
+    require_format(header.get("format"), FORMAT, str(archive.filename))
+    return header
+
+
+def read_header(path: StrPath) -> dict[str, Any]:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        return _header(archive)
+
+
 def read(path: StrPath) -> tuple[dict[str, Any], dict[str, Array]]:
     with reading(path), zipfile.ZipFile(path) as archive:
-        require_memory(2 * sum(item.file_size for item in archive.infolist()), "its contents")
-        header = json.loads(archive.read("header.json"))
-        require_format(header.get("format"), FORMAT, path)
+        header = _header(archive)
         # Reading each member whole makes the zip verify its checksum.
         return header, {
             name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)

@@ -160,7 +160,7 @@ class Agent(Learner):
         return diagnostics
 
     def save(self, path: archive.StrPath) -> None:
-        """Write the networks, optimisers, random state and gathered steps to one file, atomically."""
+        """Write the networks, optimisers, random state and pending steps to a file, atomically."""
         archive.write(path, *saving.state_of(self))
 
     def restore(self, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:

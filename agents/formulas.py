@@ -57,3 +57,13 @@ def explained_variance(
 
     total = variance(targets)
     return tf.where(total > 1e-12, 1.0 - variance(targets - values) / total, 0.0)
+
+
+def standardized(values: tf.Tensor) -> tf.Tensor:
+    """With mean 0 and standard deviation 1. A lone value is kept, since it would become 0."""
+    if values.shape.num_elements() == 1:
+        return values
+    # The floor keeps the rounding errors of equal values from being blown up into a signal.
+    floor = 1e-5 * tf.reduce_max(tf.abs(values)) + 1e-30
+    spread = tf.math.reduce_std(values)
+    return tf.where(spread > floor, (values - tf.reduce_mean(values)) / spread, 0.0)

@@ -1,14 +1,13 @@
 """The TensorFlow half of every agent: its networks, its policy, and the frame around `update`."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from agents.errors import InputError, require_memory
+from agents.errors import InputError
 from agents.formulas import mean
 from agents.networks import lookup, through
 from agents.policies import Categorical, Gaussian, Means, Probabilities
@@ -32,8 +31,7 @@ class Learner:
         self.observations = Observations(self.observation_space)
         self.actions = action_codec(self.action_space)
         self.layout = Layout(self.observations.size, self.actions.size)
-        n_steps, envs = settings.batch
-        self.require_room((n_steps or 1) * envs)
+        settings.require_room(self.observations.size, self.actions.output_size)
 
         # No global random state is used, so agents cannot disturb each other.
         # Spawned, or it would repeat the stream of an environment reset with the same seed.
@@ -143,9 +141,15 @@ class Learner:
         return distribution
 
     def value(self, x: tf.Tensor, network: keras.Model | None = None) -> tf.Tensor:
-        """V(x), shaped [...] for x of [..., size], in the units of the rewards that `update` sees."""
+        """V(x), [...] for x of [..., size], in the units of the rewards that `update` sees."""
         layers = (self.critic_net if network is None else network).layers
         return through([layer for layer in layers if layer is not self.return_units], x)[..., 0]
+
+    def critic_loss(
+        self, targets: tf.Tensor, values: tf.Tensor, weights: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """The loss that the critic was compiled with: by default, the mean squared error."""
+        return mean(self.critic_net.loss(targets[..., None], values[..., None]), weights)
 
     def critic_gradients(
         self,
@@ -154,11 +158,9 @@ class Learner:
         weights: tf.Tensor | None = None,
         network: keras.Model | None = None,
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """The loss that the critic was compiled with (squared error by default), and its gradient."""
         network = self.critic_net if network is None else network
         with tf.GradientTape() as tape:
-            values = self.value(x, network)
-            loss = mean(network.loss(targets[..., None], values[..., None]), weights)
+            loss = self.critic_loss(targets, self.value(x, network), weights)
         return loss, tape.gradient(loss, network.trainable_variables)
 
     def fit_critic(
@@ -214,17 +216,6 @@ class Learner:
     def count_steps(self, steps: tf.Tensor) -> None:
         if self.settings.decay_steps is not None:  # or it would slow every `learn` for nothing
             self._steps.assign_add(tf.cast(steps, tf.float64))
-
-    def require_room(self, batch_size: int) -> None:
-        """Refuse networks and batches that cannot fit in this machine's memory."""
-        weights, per_sample = 0, 4 * self.layout.width + 8 * self.actions.noise_size
-        for network in self.settings.actor_kwargs, self.settings.critic_kwargs:
-            sizes = [self.observations.size, *network.hidden_sizes, self.actions.output_size]
-            weights += sum(a * b for a, b in pairwise(sizes))
-            per_sample += 3 * sum(network.hidden_sizes)
-        # Each weight has a gradient and two Adam moments, and is copied when it is saved.
-        size = 4 * (8 * weights + per_sample * batch_size)
-        require_memory(size, f"{weights:,} weights and batches of {batch_size:,} steps")
 
     def _build_actor(self) -> keras.Model:
         if isinstance(self.actions, Choices):

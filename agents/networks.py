@@ -1,5 +1,6 @@
 """Helpers for the Keras networks: functions by name, and calls on [time, envs, ...] inputs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -44,7 +45,7 @@ def name_of(kind: str, function: Any) -> str | None:
     for name, registered in keras.saving.get_custom_objects().items():
         if registered is function:
             return str(name)
-    own = getattr(function, "__name__", None)
+    own = getattr(function, "__name__", "").removesuffix("_v2")  # tf.nn.softmax is softmax_v2
     built_in = getattr(function, "__module__", "").startswith(("tensorflow.", "keras."))
     return own if built_in and own in _functions(_FAMILIES[kind]) else None
 
@@ -71,3 +72,18 @@ def through(layers: Sequence[keras.layers.Layer], x: tf.Tensor) -> tf.Tensor:
     for layer in layers:
         y = layer(y)
     return tf.reshape(y, [*x.shape[:-1], y.shape[-1]])
+
+
+def flatten(tensors: Sequence[Any], dtype: tf.DType = tf.float32) -> tf.Tensor:
+    """Weights or gradients as one vector."""
+    return tf.concat([tf.cast(tf.reshape(tensor, [-1]), dtype) for tensor in tensors], axis=0)
+
+
+def unflatten(vector: tf.Tensor, like: Sequence[Any]) -> list[tf.Tensor]:
+    parts = zip(tf.split(vector, [math.prod(v.shape) for v in like]), like, strict=True)
+    return [tf.cast(tf.reshape(part, v.shape), v.dtype) for part, v in parts]
+
+
+def assign_flat(variables: Sequence[Any], vector: tf.Tensor) -> None:
+    for variable, value in zip(variables, unflatten(vector, variables), strict=True):
+        variable.assign(value)

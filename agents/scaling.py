@@ -47,7 +47,7 @@ class RunningScale(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("pglab")
 class Standardize(RunningScale):
-    """A network's first layer: (x - mean) / std, clipped. Inputs past `size` go through as given."""
+    """A network's first layer: (x - mean) / std, clipped. Inputs past `size` are unchanged."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(size, **kwargs)

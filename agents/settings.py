@@ -4,14 +4,21 @@ They are kept apart from the agents so that commands can list and check them wit
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from agents.errors import invalid, unknown
+from agents.errors import invalid, require_memory, unknown
 
-Count = Annotated[int, Field(ge=1, le=10**15)]
+
+def _whole(value: Any) -> Any:
+    """People write a million as 1e6."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Count = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_whole)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
@@ -29,7 +36,11 @@ class Checked(BaseModel):
     """Named values that refuse an unknown key, a wrong type and a value out of range."""
 
     model_config = ConfigDict(
-        frozen=True, strict=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     @classmethod
@@ -108,6 +119,18 @@ class Settings(Checked):
         """
         raise NotImplementedError
 
+    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
+        """Refuse networks and batches that cannot fit in this machine's memory."""
+        n_steps, envs = self.batch
+        steps = (n_steps or episode_steps) * envs
+        weights, per_step = 0, 8 * (inputs + outputs + 2)
+        for network in self.actor_kwargs, self.critic_kwargs:
+            weights += sum(a * b for a, b in pairwise([inputs, *network.hidden_sizes, outputs]))
+            per_step += 3 * sum(network.hidden_sizes)
+        # Each weight has a gradient and two Adam moments, and is copied when it is saved.
+        size = 4 * (8 * weights + per_step * steps)
+        require_memory(size, f"{weights:,} weights and batches of {steps:,} steps")
+
 
 class StepSettings(Settings):
     """What the agents that update after a fixed number of steps take."""
@@ -131,3 +154,86 @@ class A2CSettings(StepSettings):
     """Weight the actor's loss by I = gamma ** t, as the chapter does."""
     gae_lambda: Fraction = 1.0
     """Mixes the targets within a rollout: 1 is the n-step return and 0 the one-step return."""
+
+
+class A3CSettings(A2CSettings):
+    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=5e-4)
+    critic_kwargs: Critic = Critic()
+    n_steps: Count = 20
+    """Steps that a worker takes between pushes."""
+    envs: Annotated[int, Field(ge=1, le=1)] = 1
+    """Always 1: each worker has one environment."""
+    workers: Annotated[int, Field(ge=1, le=256)] = 4
+    """Threads that `pglab.train` starts."""
+    accumulate_discount: bool = False
+    """Weight the actor's loss by I = gamma ** t, as the chapter's A2C does."""
+
+
+class ActorCriticSettings(StepSettings):
+    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=5e-4)
+    n_steps: Count = 32
+    """Steps from each environment between updates."""
+    critic_epochs: Count = 8
+    """SARSA and TD(0) steps on each batch, before the actor's one step."""
+
+
+class ReinforceSettings(Settings):
+    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=2e-3)
+    critic_kwargs: Critic = Critic(learning_rate=3e-3)
+    reward_to_go: bool = True
+    """Credit an action with the rewards that follow it, not with its whole trajectory's."""
+    baseline: Literal["none", "constant", "value"] | float = "value"
+    """none, constant (earlier updates' average), value (V(s), from the returns) or a number."""
+    episodes_per_update: Count = 1
+    """N, the number of episodes behind each gradient."""
+    critic_epochs: Count = 5
+    """Gradient steps on V(s) in each update."""
+
+    @property
+    def batch(self) -> tuple[int | None, int]:
+        return None, self.episodes_per_update
+
+
+class SurrogateSettings(StepSettings):
+    """What the agents that improve an importance-sampled objective take."""
+
+    n_steps: Count = 512
+    """Steps from each environment between updates."""
+    epochs: Count = 10
+    """Passes over each rollout."""
+    minibatch_size: Count = 64
+    """The most samples in one gradient step. A rollout is cut into equal parts."""
+    gae_lambda: Fraction = 0.95
+    """Generalised advantage estimation, an extension. 1 gives the notes' reward-to-go minus V."""
+    normalize_advantages: bool = True
+    """Standardise each rollout's advantages, an extension."""
+
+
+class PPOSettings(SurrogateSettings):
+    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=3e-4)
+    beta: NonNegative = 1.0
+    """The KL penalty's weight, at first."""
+    kl_target: Positive | None = 0.01
+    """Halve or double beta to keep each update's KL near this. None keeps beta fixed."""
+    clip: Positive | None = None
+    """Clip the ratio to 1 +- this instead of penalising KL, an extension. 0.2 is usual."""
+
+
+class NaturalSettings(SurrogateSettings):
+    """The actor takes no Adam steps: `max_kl` sizes its step. `epochs` are the critic's."""
+
+    n_steps: Count = 1024
+    """Steps from each environment between updates."""
+    max_kl: Positive = 0.01
+    """delta: the mean KL between the old policy and the new."""
+    cg_iterations: Count = 10
+    """Conjugate-gradient iterations for the natural gradient."""
+    damping: NonNegative = 0.1
+    """Added to the Fisher matrix's diagonal."""
+
+
+class TRPOSettings(NaturalSettings):
+    backtracks: Count = 10
+    """The most step sizes that the line search tries."""
+    backtrack_factor: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    """Each try's step, as a share of the one before."""

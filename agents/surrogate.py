@@ -1,0 +1,91 @@
+"""The importance-sampled objective that PPO, NPG and TRPO all improve.
+
+    J(theta) = mean over (s, a) from pi_old of  [pi(a | s) / pi_old(a | s)] A(s, a)
+
+Its gradient at the old parameters is the policy gradient. Away from them it ignores the change in
+which states are visited, so each of the three keeps the new policy near the old in its own way.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from agents.base import Agent
+from agents.formulas import explained_variance, lambda_returns, standardized
+from agents.learner import Diagnostics
+from agents.rollout import Rollout
+from agents.settings import SurrogateSettings
+from agents.xla import repeat
+
+
+class Samples(NamedTuple):
+    """A rollout as N separate samples, with all that is held fixed during an update."""
+
+    x: tf.Tensor
+    actions: tf.Tensor
+    old_pi: Any
+    old_log_probs: tf.Tensor
+    advantages: tf.Tensor
+    returns: tf.Tensor
+
+    def ratio(self, pi: Any) -> tf.Tensor:
+        return tf.exp(pi.log_prob(self.actions) - self.old_log_probs)
+
+    def surrogate(self, pi: Any) -> tf.Tensor:
+        """J."""
+        return tf.reduce_mean(self.ratio(pi) * self.advantages)
+
+    def kl(self, pi: Any) -> tf.Tensor:
+        """KL(old, new), averaged over the states."""
+        return tf.reduce_mean(self.old_pi.kl(pi))
+
+
+class SurrogateAgent(Agent):
+    settings: SurrogateSettings
+
+    def samples(self, rollout: Rollout) -> tuple[Samples, Diagnostics]:
+        """The rollout's samples, and how well the critic foresaw their returns."""
+        next_values = self.value(rollout.next_observations)
+        returns = lambda_returns(rollout, next_values, self.gamma, self.settings.gae_lambda)
+        x, actions, returns = (
+            tf.reshape(field, [-1, *field.shape[2:]])
+            for field in (rollout.observations, rollout.actions, returns)
+        )
+        values = self.value(x)
+        advantages = returns - values
+        if self.settings.normalize_advantages:
+            advantages = standardized(advantages)
+        old_pi = self.policy(x)  # nothing has changed the actor since it chose these actions
+        return Samples(x, actions, old_pi, old_pi.log_prob(actions), advantages, returns), {
+            "critic_loss": self.critic_loss(returns, values),
+            "explained_variance": explained_variance(returns, values),
+        }
+
+    def with_entropy_bonus(self, objective: tf.Tensor, pi: Any) -> tf.Tensor:
+        if not self.settings.entropy_bonus:
+            return objective
+        return objective + self.settings.entropy_bonus * tf.reduce_mean(pi.entropy())
+
+    def for_each_minibatch(self, samples: Samples, step: Callable[[Samples], object]) -> None:
+        """Call `step` on shuffled minibatches, going through the samples `epochs` times."""
+        n, epochs = samples.x.shape[0], self.settings.epochs
+        count = math.ceil(n / self.settings.minibatch_size)
+        if count == 1:
+            repeat(epochs, lambda _: step(samples))
+            return
+        # Sorting is slow in XLA. Two fixed shuffles with a random rotation between them give each
+        # epoch another order. A few samples come twice, if that is needed to even out the parts.
+        size = math.ceil(n / count)
+        shuffle = np.random.default_rng(0).permutation(n).astype(np.int32)
+        turns = self.generator.uniform([epochs, 1], maxval=n, dtype=tf.int32)
+        order = tf.gather(shuffle, (np.resize(shuffle, count * size) + turns) % n)
+        order = tf.reshape(order, [epochs * count, size])
+
+        def minibatch(i: tf.Tensor) -> None:
+            chosen = tf.gather(order, i)
+            step(tf.nest.map_structure(lambda field: tf.gather(field, chosen), samples))
+
+        repeat(epochs * count, minibatch)
