@@ -1,4 +1,4 @@
-"""The workbench: train, resume, evaluate, compare, watch and export agents.
+"""The workbench. Each verb of the `pglab` command is a function of the same name here.
 
 Names load on first use, so that `--help` and the like answer at once.
 """
@@ -7,30 +7,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pglab.comparison import compare
     from pglab.evaluation import evaluate
+    from pglab.exporting import export
+    from pglab.listing import listing
+    from pglab.resuming import resume
     from pglab.runs import Run, load_agent
     from pglab.runtime import configure
     from pglab.training import plan, train
+    from pglab.watching import watch
+
+    list = listing
 
 __version__ = "0.1.0"
 
-_MODULES = {
-    "Run": "runs",
-    "configure": "runtime",
-    "evaluate": "evaluation",
-    "load_agent": "runs",
-    "plan": "training",
-    "train": "training",
+_SOURCES = {
+    "Run": "runs.Run",
+    "compare": "comparison.compare",
+    "configure": "runtime.configure",
+    "evaluate": "evaluation.evaluate",
+    "export": "exporting.export",
+    "list": "listing.listing",
+    "load_agent": "runs.load_agent",
+    "plan": "training.plan",
+    "resume": "resuming.resume",
+    "train": "training.train",
+    "watch": "watching.watch",
 }
 
-__all__ = ["Run", "configure", "evaluate", "load_agent", "plan", "train"]
+# Without `list`, which a star import must not put in place of Python's own.
+__all__ = [
+    "Run",
+    "compare",
+    "configure",
+    "evaluate",
+    "export",
+    "load_agent",
+    "plan",
+    "resume",
+    "train",
+    "watch",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in _SOURCES:
         raise AttributeError(f"module 'pglab' has no attribute {name!r}")
-    return getattr(import_module(f"pglab.{_MODULES[name]}"), name)
+    module, attribute = _SOURCES[name].split(".")
+    return getattr(import_module(f"pglab.{module}"), attribute)
 
 
-def __dir__() -> list[str]:
-    return list(_MODULES)
+def __dir__() -> Any:
+    return [*_SOURCES]

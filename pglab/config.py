@@ -56,6 +56,15 @@ class Config(Checked):
     def agent_settings(self) -> Settings:
         return catalogue.entry(self.agent).settings_class.check(self.settings)
 
+    @property
+    def unit(self) -> str:
+        return "steps" if self.steps else "episodes"
+
+    @property
+    def length(self) -> int:
+        """How long the run is, in its `unit`."""
+        return self.steps or self.episodes or 0
+
     def changed(self, **changes: Any) -> "Config":
         return Config.check(overlay(self.model_dump(), changes))
 
@@ -69,30 +78,20 @@ class Config(Checked):
             temporary.write_text(json.dumps(self.model_dump(), indent=2) + "\n", "utf-8")
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both_groups = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merged(base[key], value) if both_groups else value
-    return merged
-
-
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes`. A new length replaces the old, and a decay over the run follows it."""
     if changes.get("steps") is not None or changes.get("episodes") is not None:
         steps = changes.get("steps")
         decays = base.get("steps") and base.get("settings", {}).get("decay_steps") == base["steps"]
         settings = {"decay_steps": steps} if decays else {}
-        base = _merged(base, {"steps": None, "episodes": None, "settings": settings})
+        base = catalogue.merged(base, {"steps": None, "episodes": None, "settings": settings})
     else:
         changes = {key: value for key, value in changes.items() if key not in ("steps", "episodes")}
-    return _merged(base, changes)
+    return catalogue.merged(base, changes)
 
 
 def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for layer in catalogue.preset_layers(agent, preset, env):
-        values = _merged(values, layer)
+    values = catalogue.preset_values(agent, preset, env)
     length = {key: values.pop(key, None) for key in ("steps", "episodes")}
     if values.pop("decay", False):
         values["decay_steps"] = length["steps"]

@@ -1,5 +1,6 @@
 """Scoring an agent on Gymnasium's own environment."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -52,9 +53,7 @@ class Evaluation:
     @property
     def interval(self) -> tuple[float, float] | None:
         """The 95% confidence interval of this one agent's mean return."""
-        from pglab.statistics import confidence_interval  # SciPy is slow to import
-
-        return confidence_interval(self.returns)
+        return _interval(self.returns)
 
     def to_dict(self) -> dict[str, Any]:
         summary = {"mean": self.mean, "interval": self.interval, "episodes": len(self.returns)}
@@ -63,11 +62,44 @@ class Evaluation:
     def __str__(self) -> str:
         actions = "greedy" if self.greedy else "sampled"
         text = f"mean return {self.mean:.1f} over {len(self.returns):,} {actions} episodes"
-        if interval := self.interval:
-            text += f" (95% interval {interval[0]:.1f} to {interval[1]:.1f})"
+        text += _in_words(self.interval)
         if self.cut:
             text += f"; {self.cut:,} had not ended at the limit of {self.max_steps:,} steps"
         return text
+
+
+@dataclass(frozen=True)
+class StudyEvaluation:
+    """Each seed's test. Here the interval is over seeds, so it speaks for the method."""
+
+    seeds: dict[int, Evaluation]
+
+    @property
+    def mean(self) -> float:
+        return fmean(test.mean for test in self.seeds.values())
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return _interval([test.mean for test in self.seeds.values()])
+
+    def to_dict(self) -> dict[str, Any]:
+        seeds = {seed: test.to_dict() for seed, test in self.seeds.items()}
+        return {"mean": self.mean, "interval": self.interval, "seeds": seeds}
+
+    def __str__(self) -> str:
+        lines = [f"seed {seed}: {test}" for seed, test in self.seeds.items()]
+        overall = f"mean of {len(self.seeds)} seeds {self.mean:.1f}{_in_words(self.interval)}"
+        return "\n".join([*lines, overall])
+
+
+def _interval(scores: list[float]) -> tuple[float, float] | None:
+    from pglab.statistics import confidence_interval  # SciPy is slow to import
+
+    return confidence_interval(scores)
+
+
+def _in_words(interval: tuple[float, float] | None) -> str:
+    return f" (95% interval {interval[0]:.1f} to {interval[1]:.1f})" if interval else ""
 
 
 def evaluate(
@@ -79,8 +111,8 @@ def evaluate(
     seed: int = 0,
     max_steps: int | None = None,
     env_kwargs: dict[str, Any] | None = None,
-) -> Evaluation:
-    """Score a run's latest agent, or an agent, leaving it as it was.
+) -> Evaluation | StudyEvaluation:
+    """Score an agent, a run's latest agent, or each of a study's. It is left as it was.
 
     `env` defaults to the run's. An episode of an environment with no time limit is cut after
     `max_steps`, 10,000 by default.
@@ -88,8 +120,24 @@ def evaluate(
     trial = Trial.check(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
     )
-    agent, make_env = agent_and_env(source, env, env_kwargs or {})
+    if hasattr(source, "decide") or as_run(source).config.seeds is None:
+        return play_trial(*agent_and_env(source, env, env_kwargs or {}), trial)
+    study = as_run(source)
+    if not study.runs or len(study.runs) < (study.config.seeds or 0) or not study.runs[-1].finished:
+        raise InputError(f"{study.folder} is unfinished; resume it, or evaluate one of its seeds")
+    agent, make_env = agent_and_env(study.runs[0], env, env_kwargs or {})
+    tests: dict[int, Evaluation] = {}
+    for run in study.runs:
+        run.restore(agent)  # into the same agent, whose policy is compiled already
+        # Each seed meets start states of its own, so the interval takes in their luck too.
+        own = trial.model_copy(update={"seed": trial.seed + len(tests)})
+        tests[run.config.seed] = play_trial(agent, make_env, own)
+    return StudyEvaluation(tests)
 
+
+def play_trial(
+    agent: "Agent", make_env: Callable[[], Env], trial: Trial, together: int = _TOGETHER
+) -> Evaluation:
     from pglab.envs.pool import Pool
 
     rng = None if trial.greedy else stream(trial.seed, Use.TEST_NOISE)
@@ -97,7 +145,7 @@ def evaluate(
     # Exactly `episodes` are begun and each is played out, so short ones are not favoured.
     waiting = iter(range(trial.episodes))
     playing: dict[int, int] = {}
-    with closing(Pool(make_env, min(trial.episodes, _TOGETHER), agent)) as pool:
+    with closing(Pool(make_env, min(trial.episodes, together), agent)) as pool:
         limit = trial.step_limit(pool.envs[0])
         free = list(range(len(pool.envs)))
         while True:

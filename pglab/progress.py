@@ -1,18 +1,36 @@
 """A run's progress on standard error: a bar on a terminal, and plain lines in a pipe."""
 
 import time
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn, track
 
 _SECONDS_BETWEEN_LINES = 5.0
+
+
+Item = TypeVar("Item")
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def counted(items: Iterable[Item], total: int, unit: str) -> Iterable[Item]:
+    """`items`, under a progress bar where one can be drawn."""
+    console = _console()
+    hidden = not (console.is_terminal or console.is_jupyter)
+    return track(
+        items, f"{total} {unit}", total, auto_refresh=False, console=console, disable=hidden
+    )
 
 
 class Display:
     def __init__(self, title: str, unit: str, total: int, done: int, steps: int) -> None:
         self._title, self._unit, self._total = title, unit, total
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = _console()
         self._live = self._console.is_terminal or self._console.is_jupyter
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),

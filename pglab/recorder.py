@@ -14,25 +14,15 @@ import numpy as np
 
 from agents import archive, saving
 from agents.base import Agent
-from agents.errors import InputError
-from agents.settings import Checked, Natural, NonNegative
 from agents.spaces import Array
 from pglab import runs
+from pglab.board import Board
 from pglab.logs import Log, by_window
 from pglab.progress import Display
+from pglab.runs import Position
 
 _SECONDS_BETWEEN_WRITES = 0.25
 _RECENT_EPISODES = 20
-
-
-class Position(Checked):
-    """How far a run had come at a checkpoint."""
-
-    steps: Natural = 0
-    episodes: Natural = 0
-    seconds: NonNegative = 0.0
-    episodes_bytes: Natural = 0
-    updates_bytes: Natural = 0
 
 
 class Recorder:
@@ -42,33 +32,26 @@ class Recorder:
     block, while holding the folder's lock; a block that ends well writes a last checkpoint.
     """
 
-    def __init__(self, run: runs.Run, agent: Agent, progress: bool = True) -> None:
-        self.run, self.agent, self._progress = run, agent, progress
+    def __init__(
+        self, run: runs.Run, agent: Agent, progress: bool = True, tensorboard: bool = False
+    ) -> None:
+        self.run, self.agent = run, agent
+        self._progress, self._tensorboard = progress, tensorboard
         self.loop_state: dict[str, Array] = {}  # what a loop needs to go on exactly
         self.lock = threading.RLock()  # for loops that report from several threads
-        self._start = self._restore()
+        self._start = run.position
+        if (run.folder / runs.CHECKPOINT).exists():
+            self.loop_state = {k: v for k, v in run.restore(agent).items() if k.startswith("loop/")}
         self.steps, self.episodes = self._start.steps, self._start.episodes
         self._episode_lines: list[str] = []
         self._update_rows: list[Sequence[float]] = []
         self._update_blocks: list[Array] = []
         self._names: list[str] = []
+        self._latest: list[float] = []
         self._recent: deque[float] = deque(maxlen=_RECENT_EPISODES)
         self._interrupted = False
         self._max_steps = run.config.steps or 2**62
         self._max_episodes = run.config.episodes or 2**62
-
-    def _restore(self) -> Position:
-        path = self.run.folder / runs.CHECKPOINT
-        if not path.exists():
-            return Position()
-        header, arrays = archive.read(path)
-        with archive.reading(path):
-            for key, value in self.run.config.identity().items():
-                if header["config"][key] != value:
-                    raise InputError(f"it was saved with other {key} than {runs.CONFIG} has now")
-            self.agent.restore(header, arrays)
-            self.loop_state = {k: v for k, v in arrays.items() if k.startswith("loop/")}
-            return Position.check(header["position"])
 
     def __enter__(self) -> Self:
         folder, config = self.run.folder, self.run.config
@@ -81,9 +64,13 @@ class Recorder:
                 leftover.unlink()
             self._display = None
             if self._progress:
-                unit, total = "steps" if config.steps else "episodes", self._done + self._left
-                self._display = Display(f"seed {config.seed}", unit, total, self._done, self.steps)
+                title = f"seed {config.seed}"
+                self._display = Display(title, config.unit, config.length, self._done, self.steps)
                 stack.callback(self._display.close)
+            self._board = None
+            if self._tensorboard:
+                self._board = Board(folder, self.steps)
+                stack.callback(self._board.close)
             if threading.current_thread() is threading.main_thread():
                 stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
                 signal.signal(signal.SIGINT, self._interrupt)
@@ -122,10 +109,6 @@ class Recorder:
     @property
     def _done(self) -> int:
         return self.steps if self.run.config.steps else self.episodes
-
-    @property
-    def _left(self) -> int:
-        return min(self.steps_left, self.episodes_left)
 
     def add_episodes(self, episodes: Iterable[tuple[int, float, int]]) -> None:
         """Each is (the run's steps when it ended, its return, its length)."""
@@ -176,14 +159,20 @@ class Recorder:
             self._update_rows, self._update_blocks = [], []
             # About a thousand rows for a run of any length.
             window = max(1, (self.run.config.steps or self.steps) // 1000)
+            self._latest = table[:, 1:].mean(axis=0).tolist()
             seconds = f"{self.seconds:.3f}"
             lines = [
                 f"{step:.0f},{seconds},{count},{','.join(f'{mean:.6g}' for mean in means)}\n"
-                for step, count, means in zip(*by_window(table[:, 0], table[:, 1:], window))
+                for step, count, means in zip(
+                    *by_window(table[:, 0], table[:, 1:], window), strict=True
+                )
             ]
             self._update_log.append(["step", "seconds", "updates", *self._names], lines)
+        recent = fmean(self._recent) if self._recent else None
+        if self._board is not None and self.steps > self._start.steps:
+            latest = dict(zip(self._names, self._latest, strict=False))
+            self._board.add(self.steps, latest if recent is None else {"return": recent, **latest})
         if self._display is not None:
-            recent = fmean(self._recent) if self._recent else None
             self._display.show(self._done, self.steps, recent, last)
 
     def _checkpoint(self) -> None:

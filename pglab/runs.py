@@ -1,6 +1,7 @@
 """Run folders: finding, claiming and reading them. Nothing here imports TensorFlow."""
 
 import io
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,10 @@ from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 import agents
+from agents import archive
 from agents.archive import StrPath
 from agents.errors import InputError
+from agents.settings import Checked, Natural, NonNegative
 from pglab import config as configs
 from pglab.config import Config
 
@@ -28,6 +31,16 @@ EPISODE_COLUMNS = ["episode", "step", "seconds", "return", "length"]
 _OURS = [CONFIG, EPISODES, UPDATES, CHECKPOINT, "seed-*", "seeds", "result.json", "result.png"]
 
 Table = dict[str, NDArray[np.float64]]
+
+
+class Position(Checked):
+    """How far a run had come at a checkpoint."""
+
+    steps: Natural = 0
+    episodes: Natural = 0
+    seconds: NonNegative = 0.0
+    episodes_bytes: Natural = 0
+    updates_bytes: Natural = 0
 
 
 class Run:
@@ -67,11 +80,40 @@ class Run:
         """The columns of `updates.csv`."""
         return _read_table(self._file(UPDATES), [])
 
+    @property
+    def position(self) -> Position:
+        """How far the run had come at its latest checkpoint."""
+        path = self._file(CHECKPOINT)
+        if not path.exists():
+            return Position()
+        with archive.reading(path):
+            return Position.check(archive.read_header(path)["position"])
+
+    @property
+    def finished(self) -> bool:
+        return bool(getattr(self.position, self.config.unit) >= self.config.length)
+
+    def save_config(self) -> None:
+        """Write `config` to the folder, if it has been changed."""
+        if self.config != Run(self.folder).config:
+            self.config.write(self.folder / CONFIG)
+
     def load_agent(self) -> "Agent":
         """The agent at the latest checkpoint."""
         if not self._file(CHECKPOINT).exists():
             raise InputError(f"{self.folder} has no checkpoint yet; `pglab resume` goes on with it")
         return agents.load(self._file(CHECKPOINT))
+
+    def restore(self, agent: "Agent") -> dict[str, NDArray[Any]]:
+        """Put the checkpoint into an agent built from this config. Returns the file's arrays."""
+        path = self._file(CHECKPOINT)
+        header, arrays = archive.read(path)
+        with archive.reading(path):
+            for key, value in self.config.identity().items():
+                if header["config"][key] != value:
+                    raise InputError(f"it was saved with other {key} than {CONFIG} has now")
+            agent.restore(header, arrays)
+        return arrays
 
     def _file(self, name: str) -> Path:
         if self.config.seeds is not None:
@@ -117,9 +159,14 @@ def _read_table(path: Path, required: list[str]) -> Table:
 
 def new_folder(name: str) -> Path:
     """A path under `runs/` that nothing has used."""
-    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
-    paths = (Path("runs", stem if n == 1 else f"{stem}-{n}") for n in count(1))
-    return next(path for path in paths if not path.exists())
+    plain = re.sub(r"[^\w-]+", "-", name)
+    return unused(Path("runs", f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"))
+
+
+def unused(path: Path) -> Path:
+    """`path`, or if that is taken, the same with a number."""
+    numbered = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
+    return next(candidate for candidate in numbered if not candidate.exists())
 
 
 def require_free(folder: Path) -> None:
@@ -129,6 +176,10 @@ def require_free(folder: Path) -> None:
     for pattern in _OURS:
         for taken in folder.glob(pattern):
             raise InputError(f"a run would overwrite {taken}; choose another folder")
+    require_writable(folder)
+
+
+def require_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()

@@ -1,6 +1,6 @@
 """Independent random streams from one seed.
 
-Seeds are derived, never added to: environment 1 under seed 0 must not be environment 0 under seed 1.
+Seeds are derived, not added to: environment 1 of seed 0 must not be environment 0 of seed 1.
 """
 
 from enum import IntEnum

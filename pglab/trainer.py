@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from agents.a3c import A3CAgent
+from agents.errors import InputError
 from agents.saving import agent_class
 from pglab import catalogue, runs
 from pglab.config import Config
@@ -12,23 +14,28 @@ from pglab.envs import load_port
 from pglab.envs.making import EnvMaker, make
 from pglab.loops.compiled import CompiledLoop
 from pglab.loops.play import PlayLoop
+from pglab.loops.threads import ThreadLoop
 from pglab.loops.vector import VectorLoop
 from pglab.recorder import Recorder
 
 
 class Trainer:
-    def __init__(self, config: Config, env: str | EnvMaker, progress: bool) -> None:
-        self._progress = progress
+    def __init__(
+        self, config: Config, env: str | EnvMaker, progress: bool, tensorboard: bool = False
+    ) -> None:
+        self._progress, self._tensorboard = progress, tensorboard
         make_env = partial(make, env, config.env_kwargs)
         cls = agent_class(catalogue.entry(config.agent).class_name)
         with closing(make_env()) as example:
             self.agent = cls(example, **config.settings, seed=config.seed)
         self._used = False
-        self.loop: CompiledLoop | VectorLoop | PlayLoop
+        self.loop: CompiledLoop | VectorLoop | ThreadLoop | PlayLoop
         if config.loop == "compiled":
             self.loop = CompiledLoop(self.agent, load_port(str(config.env)))
         elif config.loop == "vector":
             self.loop = VectorLoop(self.agent, make_env)
+        elif isinstance(self.agent, A3CAgent):
+            self.loop = ThreadLoop(self.agent, make_env)
         else:
             self.loop = PlayLoop(self.agent, make_env)
 
@@ -40,10 +47,10 @@ class Trainer:
         if run.config.seeds is None:
             yield self._train(run)
             return
+        run.save_config()
         for seed in runs.study_seeds(run.config):
-            yield self._train_member(
-                runs.seed_folder(run.folder, seed), run.config.changed(seed=seed, seeds=None)
-            )
+            config = run.config.changed(seed=seed, seeds=None)
+            yield self._train_member(runs.seed_folder(run.folder, seed), config)
 
     def _train_member(self, folder: Path, config: Config) -> runs.Run:
         if not (folder / runs.CONFIG).exists():
@@ -51,19 +58,17 @@ class Trainer:
                 return self._train(run)
         with runs.locked(folder):
             run = runs.Run(folder)
-            # The study may have been extended. A seed that was extended by itself keeps its length.
-            if (run.config.steps or 0, run.config.episodes or 0) < (
-                config.steps or 0,
-                config.episodes or 0,
-            ):
-                config.write(folder / runs.CONFIG)
-            return self._train(runs.Run(folder))
+            if run.config.length > config.length:
+                raise InputError(f"{folder} was extended by itself; extend the study as far")
+            run.config = config
+            return self._train(run)
 
     def _train(self, run: runs.Run) -> runs.Run:
         if self._used or self.agent.seed != run.config.seed:
             self.agent.reset(run.config.seed)
         self._used = True
-        with Recorder(run, self.agent, self._progress) as recorder:
+        with Recorder(run, self.agent, self._progress, self._tensorboard) as recorder:
+            run.save_config()  # a new length is kept only once the checkpoint has proved sound
             if not recorder.finished:
                 self.loop.run(recorder)
         return run

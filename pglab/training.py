@@ -12,9 +12,10 @@ from agents.errors import InputError
 from agents.spaces import Observations, action_codec
 from pglab import config as configs
 from pglab import runs
+from pglab.board import require_tensorboard
 from pglab.config import Config, LoopName
 from pglab.envs import PORTS, has_port
-from pglab.envs.making import EnvMaker, make
+from pglab.envs.making import MAX_ENVS, EnvMaker, make
 from pglab.runs import Run
 
 
@@ -24,15 +25,18 @@ def train(
     *,
     out: StrPath | None = None,
     progress: bool = True,
+    tensorboard: bool = False,
     **options: Any,
 ) -> Run:
     """Train an agent, named as on the command line, and return its run.
 
     `env` is a Gymnasium ID, `module:Env-v0`, or a function that makes an environment. `options`
-    are those of `plan`: `preset`, `steps`, `seed`, `seeds`, `loop` and so on, and any of the agent's
+    are those of `plan`: `preset`, `steps`, `seed`, `seeds`, `loop` and so on, and the agent's
     settings. Without `out`, the run's folder is temporary, and lasts as long as the result does.
     """
     config = plan(agent, env, **options)
+    if tensorboard:
+        require_tensorboard()
     temporary = TemporaryDirectory(prefix="pglab-") if out is None else None
     folder = Path(temporary.name if temporary else out)  # type: ignore[arg-type]
     runs.require_free(folder)
@@ -41,7 +45,7 @@ def train(
 
     from pglab.trainer import Trainer  # TensorFlow loads once all else has been checked
 
-    trainer = Trainer(config, env or str(config.env), progress)
+    trainer = Trainer(config, env or str(config.env), progress, tensorboard)
     with runs.creating(folder, config) as run:
         list(trainer.complete(run))
     run.keeps_alive = temporary
@@ -53,7 +57,7 @@ def plan(
     env: str | EnvMaker | None = None,
     *,
     preset: str | None = None,
-    steps: int | None = None,
+    steps: float | None = None,
     episodes: int | None = None,
     seed: int | None = None,
     seeds: int | None = None,
@@ -95,9 +99,15 @@ def plan(
 
     planned = configs.resolve(saved, given)
     with closing(make(env, planned.env_kwargs)) as example:
-        Observations(example.observation_space)
-        action_codec(example.action_space)
-    return planned.changed(loop=choose_loop(planned))
+        inputs = Observations(example.observation_space).size
+        outputs = action_codec(example.action_space).output_size
+        time_limit = example.spec and example.spec.max_episode_steps
+    loop, agent_settings = choose_loop(planned), planned.agent_settings()
+    # Only the compiled loop keeps room for episodes as long as the time limit.
+    agent_settings.require_room(inputs, outputs, (loop == "compiled" and time_limit) or 1)
+    if loop == "vector" and (envs := agent_settings.batch[1]) > MAX_ENVS:
+        raise InputError(f"the vector loop steps at most {MAX_ENVS:,} environments, not {envs:,}")
+    return planned.changed(loop=loop)
 
 
 def _with_names(settings: dict[str, Any]) -> dict[str, Any]:
@@ -125,6 +135,10 @@ def trusted_env(saved: str | None, given: str | EnvMaker | None, source: object)
 
 
 def choose_loop(config: Config) -> LoopName:
+    if "workers" in config.settings:
+        if config.loop not in (None, "play"):
+            raise InputError(f"{config.agent}'s workers each run play_qlearning; use the play loop")
+        return "play"
     ported = has_port(config.env, config.env_kwargs)
     if config.loop == "compiled" and not ported:
         raise InputError(
@@ -135,7 +149,7 @@ def choose_loop(config: Config) -> LoopName:
 
 
 def describe(config: Config) -> str:
-    length = f"{config.steps:,} steps" if config.steps else f"{config.episodes:,} episodes"
+    length = f"{config.length:,} {config.unit}"
     seeds = f"{config.seeds} seeds of " if config.seeds else ""
     env = config.env or "a function's environment"
     return f"{config.agent} ({config.preset}) on {env}: {seeds}{length} on the {config.loop} loop"

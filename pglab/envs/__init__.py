@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import gymnasium as gym
-
 if TYPE_CHECKING:
     from pglab.envs.port import Port
 
@@ -21,11 +19,23 @@ class Ported(NamedTuple):
 _CLASSIC = "gymnasium.envs.classic_control"
 PORTS = {
     "Acrobot-v1": Ported("pglab.envs.acrobot:Acrobot", f"{_CLASSIC}.acrobot:AcrobotEnv", 500),
+    "CartPole-v1": Ported("pglab.envs.cartpole:CartPole", f"{_CLASSIC}.cartpole:CartPoleEnv", 500),
+    "MountainCar-v0": Ported(
+        "pglab.envs.mountain_car:MountainCar", f"{_CLASSIC}.mountain_car:MountainCarEnv", 200
+    ),
+    "MountainCarContinuous-v0": Ported(
+        "pglab.envs.mountain_car:MountainCarContinuous",
+        f"{_CLASSIC}.continuous_mountain_car:Continuous_MountainCarEnv",
+        999,
+    ),
+    "Pendulum-v1": Ported("pglab.envs.pendulum:Pendulum", f"{_CLASSIC}.pendulum:PendulumEnv", 200),
 }
 
 
 def has_port(env: str | None, env_kwargs: Mapping[str, Any]) -> bool:
     """Whether a port is the very same task: no arguments, no wrappers, not registered anew."""
+    import gymnasium as gym  # here, so that `--help` need not wait for it
+
     if env is None or env not in PORTS or env_kwargs:
         return False
     spec = gym.spec(env)

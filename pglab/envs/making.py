@@ -11,6 +11,7 @@ from agents.errors import InputError, unknown
 Env = gym.Env[Any, Any]
 EnvMaker = Callable[..., Env]
 
+MAX_ENVS = 4096
 _EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "video", "imageio": "video"}
 
 
@@ -34,8 +35,9 @@ def require_registered(env: str) -> None:
         raise unknown("environment", name, gym.registry)
 
 
-def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any]) -> Env:
+def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env:
     """A new environment, from an ID or from a function that makes one."""
+    env_kwargs = {**env_kwargs, **more}
     if not isinstance(env, str):
         if not callable(env):
             raise InputError(f"give an ID or a function that makes an environment, not {env!r:.60}")
@@ -56,3 +58,10 @@ def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any]) -> Env:
             raise  # a fault in the environment itself, whose author wants the traceback
         cause = str(error).partition(" was raised from")[0]
         raise InputError(f"cannot make {env} with {dict(env_kwargs)}: {cause}") from None
+
+
+def make_distinct(make_env: Callable[[], Env], count: int) -> list[Env]:
+    envs = [make_env() for _ in range(count)]
+    if len({id(env.unwrapped) for env in envs}) < count:
+        raise InputError("the function must make a new environment each time it is called")
+    return envs

@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agents.base import Agent
-from agents.errors import InputError
 from agents.spaces import Array, checked_reward
-from pglab.envs.making import Env
-
-MAX_ENVS = 4096
+from pglab.envs.making import Env, make_distinct
 
 
 class Pool:
@@ -19,11 +16,7 @@ class Pool:
     """
 
     def __init__(self, make_env: Callable[[], Env], size: int, agent: Agent) -> None:
-        if size > MAX_ENVS:
-            raise InputError(f"at most {MAX_ENVS:,} Gymnasium environments, not {size:,}")
-        self.envs = [make_env() for _ in range(size)]
-        if len({id(env.unwrapped) for env in self.envs}) < size:
-            raise InputError("the function must make a new environment each time it is called")
+        self.envs = make_distinct(make_env, size)
         self._agent = agent
         self.x = np.zeros((size, agent.observations.size), np.float32)  # current observations
         self.returns = np.zeros(size)  # of the episodes under way

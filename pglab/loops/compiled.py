@@ -38,7 +38,6 @@ class CompiledLoop:
         n_steps, self._envs = agent.settings.batch
         self._whole_episodes = n_steps is None
         self._time = n_steps or port.max_episode_steps
-        agent.require_room(self._time * self._envs)
         # An update on whole episodes takes an unknown number of steps, so each is a block.
         self._block = 1 if n_steps is None else max(1, _BLOCK_STEPS // (n_steps * self._envs))
         self._state_size = len(port.start_bounds)
@@ -82,7 +81,9 @@ class CompiledLoop:
         healthy = np.isfinite(diagnostics).all(axis=1)
         self._agent.report(diagnostics[-1 if healthy.all() else healthy.argmin()], len(diagnostics))
         recorder.steps = int(update_steps[-1])
-        recorder.add_episodes(zip(episode_steps.tolist(), totals.tolist(), lengths.tolist()))
+        recorder.add_episodes(
+            zip(episode_steps.tolist(), totals.tolist(), lengths.tolist(), strict=True)
+        )
         names = self._agent.diagnostic_names
         recorder.add_updates(names, update_steps, diagnostics[:, : len(names)])
 
@@ -150,8 +151,8 @@ class CompiledLoop:
         state, reward, terminated = port.step(batch.state, action)
         total, length = batch.total + reward, batch.length + 1.0
         truncated = length >= port.max_episode_steps
-        flags = [tf.cast(flag, tf.float32) for flag in (terminated, truncated)]
-        step = Rollout(x, sample, port.observe(state), reward, *flags, valid)
+        done, cut = tf.cast(terminated, tf.float32), tf.cast(truncated, tf.float32)
+        step = Rollout(x, sample, port.observe(state), reward, done, cut, valid)
 
         restart = terminated | truncated
         if self._whole_episodes:

@@ -1,0 +1,224 @@
+"""The `pglab` command. Each verb passes its flags to the function of the same name."""
+
+import json as jsonlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+from tyro.conf import Positional, arg
+
+import pglab
+from pglab.flags import Hyperparameters, key_values, settings_from
+from pglab.runtime import short_errors
+
+Folder = Annotated[Positional[Path], arg(metavar="DIR")]
+Count = Annotated[int | None, arg(metavar="N", help_behavior_hint="")]
+Steps = Annotated[int | float | None, arg(metavar="N", help_behavior_hint="")]  # 1e6 is welcome
+Env = Annotated[str | None, arg(metavar="ENV", help_behavior_hint="")]
+Out = Annotated[Path | None, arg(metavar="PATH", help_behavior_hint="")]
+Pairs = Annotated[tuple[str, ...], arg(metavar="KEY=VALUE ...", help_behavior_hint="")]
+
+
+def train(
+    agent: Annotated[Positional[str | None], arg(metavar="AGENT", help_behavior_hint="")] = None,
+    env: Positional[Env] = None,
+    preset: Annotated[str | None, arg(metavar="NAME", help_behavior_hint="")] = None,
+    steps: Steps = None,
+    episodes: Count = None,
+    seed: Count = None,
+    seeds: Count = None,
+    loop: Annotated[
+        Literal["play", "vector", "compiled"] | None, arg(help_behavior_hint="")
+    ] = None,
+    env_kwargs: Pairs = (),
+    config: Out = None,
+    out: Out = None,
+    checkpoint_every: Annotated[float | None, arg(metavar="SECONDS", help_behavior_hint="")] = None,
+    tensorboard: bool = False,
+    gpu: bool = False,
+    hyperparameters: Hyperparameters = Hyperparameters(),  # noqa: B008 - it is frozen
+) -> None:
+    """Train an agent, and save the run in a folder.
+
+    Args:
+        agent: One of those that `pglab list` shows.
+        env: A registered Gymnasium ID, or your own as module:Env-v0.
+        preset: The settings to start from; tuned by default.
+        steps: The run's length in environment steps; the preset's by default.
+        episodes: The run's length in episodes, instead.
+        seed: The seed, or a study's first; 0 by default.
+        seeds: Run a study of this many seeds.
+        loop: The fastest valid one by default.
+        env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
+        config: Repeat the run that this config.json describes. Other flags change it.
+        out: The run's folder; a new one under runs/ by default.
+        checkpoint_every: The time between checkpoints; 10 by default.
+        tensorboard: Log for TensorBoard too.
+        gpu: Use a GPU. Small networks are faster without.
+    """
+    from pglab.runs import new_folder
+
+    pglab.configure(gpu)
+    out = out or new_folder("-".join(filter(None, [agent, env])) or "repeat")
+    run = pglab.train(
+        agent,
+        _importable(env),
+        preset=preset,
+        steps=steps,
+        episodes=episodes,
+        seed=seed,
+        seeds=seeds,
+        loop=loop,
+        env_kwargs=key_values(env_kwargs) or None,
+        config=config,
+        checkpoint_every=checkpoint_every,
+        out=out,
+        tensorboard=tensorboard,
+        **settings_from(hyperparameters),
+    )
+    print(f"saved {run.folder}")
+
+
+def resume(
+    folder: Folder,
+    steps: Steps = None,
+    episodes: Count = None,
+    env: Env = None,
+    tensorboard: bool = False,
+    gpu: bool = False,
+) -> None:
+    """Go on with a run or a study from its last checkpoint.
+
+    Args:
+        folder: The run or the study.
+        steps: Extend it to this many steps in all.
+        episodes: Extend it to this many episodes in all.
+        env: The run's module:Env-v0, if it has one. Naming it allows the import.
+        tensorboard: Log for TensorBoard too.
+        gpu: Use a GPU.
+    """
+    pglab.configure(gpu)
+    pglab.resume(folder, _importable(env), steps=steps, episodes=episodes, tensorboard=tensorboard)
+    print(f"saved {folder}")
+
+
+def evaluate(
+    folder: Folder,
+    episodes: int = 100,
+    greedy: bool = False,
+    seed: int = 0,
+    max_steps: Count = None,
+    env: Env = None,
+    env_kwargs: Pairs = (),
+    json: bool = False,
+) -> None:
+    """Score a run's agent on Gymnasium's own environment.
+
+    Args:
+        folder: The run. For a study, each seed is scored.
+        episodes: How many to play.
+        greedy: Take the most likely actions, not sampled ones.
+        seed: For the start states and the sampling.
+        max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
+        env: Another environment, or the run's module:Env-v0, which allows the import.
+        env_kwargs: Changes to the environment's arguments.
+        json: Print JSON.
+    """
+    pglab.configure()
+    result = pglab.evaluate(
+        folder,
+        _importable(env),
+        episodes=episodes,
+        greedy=greedy,
+        seed=seed,
+        max_steps=max_steps,
+        env_kwargs=key_values(env_kwargs),
+    )
+    _show(result, json)
+
+
+def compare(
+    folders: Annotated[Positional[tuple[Path, ...]], arg(metavar="DIR ...")],
+    x: Literal["steps", "seconds"] = "steps",
+    out: Out = None,
+    json: bool = False,
+) -> None:
+    """Compare runs or studies, in a table and a figure.
+
+    Args:
+        folders: The runs and studies. Those that differ only in their seeds are pooled.
+        x: What the curves are drawn against.
+        out: The figure: .png, .svg or .pdf. By default, a new comparison.png here.
+        json: Print JSON.
+    """
+    from pglab.runs import unused
+
+    out = out or unused(Path("comparison.png"))
+    _show(pglab.compare(*folders, x=x, out=out), json)
+    print(f"saved {out}", file=sys.stderr)
+
+
+def watch(
+    folder: Folder,
+    out: Out = None,
+    episodes: int = 1,
+    greedy: bool = False,
+    seed: int = 0,
+    max_steps: Count = None,
+    env: Env = None,
+) -> None:
+    """Show a run's agent playing, in a window or as a recording.
+
+    Args:
+        folder: The run.
+        out: Record to this .gif or .mp4. With no screen, a GIF goes in the run's folder.
+        episodes: How many to play.
+        greedy: Take the most likely actions, not sampled ones.
+        seed: For the start states and the sampling.
+        max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
+        env: Another environment, or the run's module:Env-v0, which allows the import.
+    """
+    pglab.configure()
+    trial: dict[str, Any] = {"episodes": episodes, "greedy": greedy, "seed": seed}
+    print(pglab.watch(folder, _importable(env), out=out, max_steps=max_steps, **trial))
+
+
+def export(folder: Folder, out: Out = None) -> None:
+    """Save a run's policy as a plain .keras model and a SavedModel.
+
+    Args:
+        folder: The run.
+        out: A new folder for them; by default, export in the run's folder.
+    """
+    pglab.configure()
+    print(f"saved {pglab.export(folder, out)}")
+
+
+def list_() -> None:
+    """List the agents, the presets and the ported environments."""
+    print(pglab.list())
+
+
+def _importable(env: str | None) -> str | None:
+    """Let `module:Env-v0` find a module in the working directory, as `python -m` would."""
+    if env and ":" in env:
+        sys.path.append(os.fspath(Path.cwd()))
+    return env
+
+
+def _show(result: Any, as_json: bool) -> None:
+    print(jsonlib.dumps(result.to_dict()) if as_json else result)
+
+
+def main() -> None:
+    verbs: list[Callable[..., Any]] = [train, resume, evaluate, compare, watch, export, list_]
+    with short_errors():
+        tyro.extras.subcommand_cli_from_dict(
+            {verb.__name__.rstrip("_"): verb for verb in verbs},
+            prog="pglab",
+            description="Train, compare and export policy-gradient agents.",
+            config=[tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone],
+        )

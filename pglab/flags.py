@@ -1,0 +1,86 @@
+"""Command-line flags for the agents' settings, made from the classes that define them."""
+
+import ast
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import field, make_dataclass
+from typing import Annotated, Any, get_origin
+
+import tyro
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from agents.errors import InputError
+from agents.settings import Checked
+from pglab.catalogue import AGENTS
+
+
+def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting, with a network's named as `actor_kwargs__learning_rate`."""
+    for name, info in model.model_fields.items():
+        if isinstance(info.default, Checked):
+            yield from ((f"{name}__{part}", i) for part, i in _fields(type(info.default)))
+        else:
+            yield name, info
+
+
+_SETTINGS: dict[str, tuple[FieldInfo, list[str]]] = {}
+for _agent, _entry in AGENTS.items():
+    for _name, _info in _fields(_entry.settings_class):
+        _SETTINGS.setdefault(_name, (_info, []))[1].append(_agent)
+
+
+def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
+    is_list = get_origin(info.annotation) is list
+    only = "" if len(users) == len(AGENTS) else f" For {', '.join(users)}."
+    argument = tyro.conf.arg(
+        name=name.replace("_kwargs__", "."),
+        prefix_name=False,
+        metavar="[N ...]" if is_list else "true|false" if info.annotation is bool else "VALUE",
+        help=f"{info.description}{only}",
+        help_behavior_hint="",
+    )
+    # Taken as text, so that None can mean "not given" while "none" is still a value.
+    kind = list[int] | None if is_list else str | None
+    return name, Annotated[kind, argument, tyro.conf.DisallowNone], field(default=None)
+
+
+Hyperparameters: Any = make_dataclass(
+    "Hyperparameters", [_flag(name, *about) for name, about in _SETTINGS.items()], frozen=True
+)
+Hyperparameters.__doc__ = "What is not given comes from the preset."
+
+
+def settings_from(flags: Any) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, text in vars(flags).items():
+        if text is None:
+            continue
+        kind: Any = _SETTINGS[name][0].annotation
+        try:
+            value = TypeAdapter(kind).validate_python(text)
+        except ValidationError:
+            # If the value is bad, the settings' own check will say why.
+            value = None if text.lower() in ("none", "null") else literal(text)
+        group, _, key = name.rpartition("__")
+        (settings.setdefault(group, {}) if group else settings)[key] = value
+    return settings
+
+
+def literal(text: str) -> Any:
+    """JSON or a Python literal, if the text is one, and otherwise the text."""
+    for parse in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError, TypeError):
+            return parse(text)
+    return text
+
+
+def key_values(pairs: tuple[str, ...]) -> dict[str, Any]:
+    values = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals or not key.isidentifier():
+            raise InputError(f"an environment's argument is written key=value, not {pair!r}")
+        values[key] = literal(text)
+    return values

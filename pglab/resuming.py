@@ -1,0 +1,65 @@
+"""`resume`: go on from a run's last checkpoint."""
+
+import sys
+
+from agents.archive import StrPath
+from agents.errors import InputError
+from pglab import runs
+from pglab.board import require_tensorboard
+from pglab.config import Config
+from pglab.envs.making import EnvMaker
+from pglab.runs import Run
+from pglab.training import choose_loop, describe, trusted_env
+
+
+def resume(
+    folder: Run | StrPath,
+    env: str | EnvMaker | None = None,
+    *,
+    steps: float | None = None,
+    episodes: int | None = None,
+    progress: bool = True,
+    tensorboard: bool = False,
+) -> Run:
+    """Finish a run or a study that was stopped. A larger `steps` or `episodes` extends it.
+
+    `env` is needed only for a run on `module:Env-v0`, or on a function's environment.
+    """
+    if tensorboard:
+        require_tensorboard()
+    opened = runs.as_run(folder)
+    with runs.locked(opened.folder):
+        run = Run(opened.folder)  # read again, now that nobody else can change it
+        env = trusted_env(run.config.env, env, run.folder)
+        if isinstance(env, str) and env != run.config.env:
+            trained_on = run.config.env or "a function's environment"
+            raise InputError(f"{run.folder} was trained on {trained_on}, not {env}")
+        if not isinstance(env, str) and run.config.loop == "compiled":
+            raise InputError(f"{run.folder} runs on the port of {run.config.env}; leave out env")
+        config = _extended(run.config, steps, episodes)
+        if config.loop != choose_loop(config) or not config.length:
+            raise InputError(f"{run.folder / runs.CONFIG} lacks the run's loop or its length")
+        if progress:
+            print(f"resuming {describe(config)}", file=sys.stderr)
+
+        from pglab.trainer import Trainer
+
+        trainer = Trainer(config, env, progress, tensorboard)
+        run.config = config
+        list(trainer.complete(run))
+    opened.config = config
+    return opened
+
+
+def _extended(config: Config, steps: float | None, episodes: int | None) -> Config:
+    if steps is None and episodes is None:
+        return config
+    longer = config.changed(steps=steps, episodes=episodes)
+    if longer.unit != config.unit:
+        raise InputError(f"this run is measured in {config.unit}; extend it in {config.unit}")
+    if longer.length < config.length:
+        raise InputError(
+            f"the run is already set to {config.length:,} {config.unit}; "
+            f"give a larger total than that, not {longer.length:,}"
+        )
+    return longer
