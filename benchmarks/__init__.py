@@ -1,0 +1,1 @@
+"""Speed, memory and score measurements. Run them on an otherwise idle machine."""
