@@ -34,8 +34,8 @@ def play_qlearning(
         episode_reward = 0.0
         observation, _ = env.reset(seed=seed)
         while True:
-            if render and env.render_mode == "ansi":  # in "human" mode, Gymnasium draws by itself
-                print(env.render())
+            if render:
+                _show(env)
             observation = deepcopy(observation)  # some environments overwrite it in `step`
             action = agent.decide(observation)
             next_observation, reward, terminated, truncated, _ = env.step(action)
@@ -50,8 +50,15 @@ def play_qlearning(
             if not math.isfinite(episode_reward):
                 raise ValueError(f"the reward is NaN or infinite ({reward})")
             if done:
+                if render:
+                    _show(env)
                 return episode_reward
             observation = next_observation
+
+
+def _show(env: gym.Env[Any, Any]) -> None:
+    if env.render_mode == "ansi":  # in "human" mode, Gymnasium draws each step by itself
+        print(env.render())
 
 
 def _takes_truncated(learn: Any) -> bool:

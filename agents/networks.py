@@ -15,6 +15,7 @@ _FAMILIES = {
     "output_activation": keras.activations,
     "loss": keras.losses,
 }
+_POINTWISE = [keras.activations.get(name) for name in ("linear", "relu", "tanh", "elu", "silu")]
 
 
 def _functions(family: ModuleType) -> list[str]:
@@ -67,11 +68,24 @@ def with_names(kwargs: Any) -> Any:
 
 
 def through(layers: Sequence[keras.layers.Layer], x: tf.Tensor) -> tf.Tensor:
-    """Apply `layers` to [..., size] inputs as one matrix, which XLA multiplies fastest."""
-    y = tf.reshape(x, [-1, x.shape[-1]])
+    """Apply `layers` to inputs shaped [..., size].
+
+    Inside, each sample is a column. With the batch on the last axis, XLA vectorises layers however
+    narrow they are, and the weights' gradients need no transposes, which it is slow at.
+    """
+    y = _columns(tf.reshape(x, [-1, x.shape[-1]]))
     for layer in layers:
-        y = layer(y)
-    return tf.reshape(y, [*x.shape[:-1], y.shape[-1]])
+        if type(layer) is keras.layers.Dense and layer.use_bias and layer.activation in _POINTWISE:
+            y = layer.activation(tf.matmul(layer.kernel, y, transpose_a=True) + layer.bias[:, None])
+        else:
+            y = _columns(layer(tf.transpose(y)))
+    return tf.reshape(tf.transpose(y), [*x.shape[:-1], y.shape[0]])
+
+
+def _columns(rows: tf.Tensor) -> tf.Tensor:
+    # XLA would fold a plain transpose into the next product, and so into its gradient too.
+    count, size = rows.shape
+    return tf.stack(tf.unstack(rows, axis=1)) if size <= 16 < count else tf.transpose(rows)
 
 
 def flatten(tensors: Sequence[Any], dtype: tf.DType = tf.float32) -> tf.Tensor:

@@ -1,5 +1,7 @@
 """Process-wide settings. The commands apply them; importing the library never does."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -9,7 +11,10 @@ from agents.errors import DivergedError, InputError
 
 # XLA turns a loop that touches fewer bytes than this into one kernel. Its default, 1 kB, leaves
 # even these tiny networks paying the runtime for each operation.
-_ONE_KERNEL = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+_XLA_FLAGS = {
+    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1000000",
+    "xla_cpu_prefer_vector_width": "512",
+}
 
 
 def configure(gpu: bool = False) -> None:
@@ -28,8 +33,12 @@ def configure(gpu: bool = False) -> None:
         os.environ.setdefault(name, value)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     flags = os.environ.get("XLA_FLAGS", "")
-    if "xla_backend_extra_options" not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} {_ONE_KERNEL}".strip()
+    added = [f"--{name}={value}" for name, value in _XLA_FLAGS.items() if name not in flags]
+    os.environ["XLA_FLAGS"] = " ".join([flags, *added]).strip()
+    # Importing TensorFlow makes a million lasting objects, which the collector would scan again
+    # and again, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if not gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 

@@ -8,7 +8,7 @@ import math
 
 import tensorflow as tf
 
-from pglab.envs.port import Port, State, wrap_angle
+from pglab.envs.port import Port, State, cos, sin, wrap_angle
 
 GRAVITY = 9.8
 DT = 0.2
@@ -17,12 +17,12 @@ DT = 0.2
 def _rates(state: State, torque: tf.Tensor) -> State:
     """The time derivative of (shoulder angle, elbow angle, and their two velocities)."""
     shoulder, elbow, w1, w2 = state
-    cos, sin = tf.cos(elbow), tf.sin(elbow)
+    c, s = cos(elbow), sin(elbow)
     # The mass matrix is [[m11, m12], [m12, m22]], and it times the accelerations is (f1, f2).
-    m11, m12, m22 = 3.5 + cos, 1.25 + 0.5 * cos, 1.25
-    outer_weight = 0.5 * GRAVITY * tf.sin(shoulder + elbow)
-    f1 = sin * w2 * (0.5 * w2 + w1) - 1.5 * GRAVITY * tf.sin(shoulder) - outer_weight
-    f2 = torque - 0.5 * sin * w1 * w1 - outer_weight
+    m11, m12, m22 = 3.5 + c, 1.25 + 0.5 * c, 1.25
+    outer_weight = 0.5 * GRAVITY * sin(shoulder + elbow)
+    f1 = s * w2 * (0.5 * w2 + w1) - 1.5 * GRAVITY * sin(shoulder) - outer_weight
+    f2 = torque - 0.5 * s * w1 * w1 - outer_weight
     determinant = m11 * m22 - m12 * m12
     return w1, w2, (m22 * f1 - m12 * f2) / determinant, (m11 * f2 - m12 * f1) / determinant
 
@@ -36,7 +36,7 @@ class Acrobot(Port):
 
     def observe(self, state: State) -> tf.Tensor:
         shoulder, elbow, w1, w2 = state
-        angles = [tf.cos(shoulder), tf.sin(shoulder), tf.cos(elbow), tf.sin(elbow)]
+        angles = [cos(shoulder), sin(shoulder), cos(elbow), sin(elbow)]
         return tf.stack([*angles, w1, w2], axis=-1)
 
     def step(self, state: State, action: tf.Tensor) -> tuple[State, tf.Tensor, tf.Tensor]:
@@ -52,6 +52,6 @@ class Acrobot(Port):
         shoulder, elbow = wrap_angle(shoulder), wrap_angle(elbow)
         w1 = tf.clip_by_value(w1, -4 * math.pi, 4 * math.pi)
         w2 = tf.clip_by_value(w2, -9 * math.pi, 9 * math.pi)
-        above_bar = -tf.cos(shoulder) - tf.cos(shoulder + elbow) > 1.0
+        above_bar = -cos(shoulder) - cos(shoulder + elbow) > 1.0
         reward = tf.cast(above_bar, w1.dtype) - 1.0  # the step that reaches the goal pays 0
         return (shoulder, elbow, w1, w2), reward, above_bar

@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from pglab.envs.port import Port, State
+from pglab.envs.port import Port, State, cos, sin
 
 GRAVITY = 9.8
 POLE_MASS, TOTAL_MASS = 0.1, 1.1
@@ -18,12 +18,12 @@ class CartPole(Port):
 
     def step(self, state: State, action: tf.Tensor) -> tuple[State, tf.Tensor, tf.Tensor]:
         x, velocity, angle, spin = state
-        cos, sin = tf.cos(angle), tf.sin(angle)
+        c, s = cos(angle), sin(angle)
         force = FORCE * (2.0 * action[:, 0] - 1.0)
-        push = (force + POLE_MASS * HALF_LENGTH * spin * spin * sin) / TOTAL_MASS
-        inertia = HALF_LENGTH * (4 / 3 - POLE_MASS / TOTAL_MASS * cos * cos)
-        spin_rate = (GRAVITY * sin - cos * push) / inertia
-        acceleration = push - POLE_MASS * HALF_LENGTH / TOTAL_MASS * spin_rate * cos
+        push = (force + POLE_MASS * HALF_LENGTH * spin * spin * s) / TOTAL_MASS
+        inertia = HALF_LENGTH * (4 / 3 - POLE_MASS / TOTAL_MASS * c * c)
+        spin_rate = (GRAVITY * s - c * push) / inertia
+        acceleration = push - POLE_MASS * HALF_LENGTH / TOTAL_MASS * spin_rate * c
 
         x, velocity = x + DT * velocity, velocity + DT * acceleration
         angle, spin = angle + DT * spin, spin + DT * spin_rate

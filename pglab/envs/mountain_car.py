@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from pglab.envs.port import Port, State
+from pglab.envs.port import Port, State, cos
 
 LEFT_WALL, RIGHT_WALL = -1.2, 0.6
 MAX_SPEED = 0.07
@@ -11,7 +11,7 @@ START = ((-0.6, -0.4), (0.0, 0.0))
 
 def _drive(state: State, thrust: tf.Tensor, goal: float) -> tuple[State, tf.Tensor]:
     position, velocity = state
-    velocity += thrust - 0.0025 * tf.cos(3 * position)
+    velocity += thrust - 0.0025 * cos(3 * position)
     velocity = tf.clip_by_value(velocity, -MAX_SPEED, MAX_SPEED)
     position = tf.clip_by_value(position + velocity, LEFT_WALL, RIGHT_WALL)
     velocity = tf.where(position <= LEFT_WALL, tf.nn.relu(velocity), velocity)

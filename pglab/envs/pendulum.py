@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from pglab.envs.port import Port, State, wrap_angle
+from pglab.envs.port import Port, State, cos, sin, wrap_angle
 
 GRAVITY = 10.0
 MAX_SPEED = 8.0
@@ -16,13 +16,13 @@ class Pendulum(Port):
 
     def observe(self, state: State) -> tf.Tensor:
         angle, spin = state
-        return tf.stack([tf.cos(angle), tf.sin(angle), spin], axis=-1)
+        return tf.stack([cos(angle), sin(angle), spin], axis=-1)
 
     def step(self, state: State, action: tf.Tensor) -> tuple[State, tf.Tensor, tf.Tensor]:
         angle, spin = wrap_angle(state[0]), state[1]
         torque = action[:, 0]
         cost = angle * angle + 0.1 * spin * spin + 0.001 * torque * torque
         # A uniform rod of mass 1 and length 1, whose moment of inertia is 1/3.
-        spin += DT * (1.5 * GRAVITY * tf.sin(angle) + 3.0 * torque)
+        spin += DT * (1.5 * GRAVITY * sin(angle) + 3.0 * torque)
         spin = tf.clip_by_value(spin, -MAX_SPEED, MAX_SPEED)
         return (angle + DT * spin, spin), -cost, tf.zeros_like(cost, tf.bool)

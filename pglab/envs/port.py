@@ -35,3 +35,21 @@ class Port:
 def wrap_angle(angle: tf.Tensor) -> tf.Tensor:
     """The same angle, between -pi and pi."""
     return angle - 2 * math.pi * tf.floor(angle / (2 * math.pi) + 0.5)
+
+
+# XLA computes tf.sin one element at a time, but a polynomial on whole vectors. Within a quarter
+# turn of zero, this much of the Taylor series is right to 1e-11.
+_SINE_SERIES = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8))]
+
+
+@tf.function(autograph=False)
+def sin(angle: tf.Tensor) -> tf.Tensor:
+    half_turns = tf.floor(angle * (1 / math.pi) + 0.5)
+    # Pi in two parts, the first with few digits, so that the subtraction loses none.
+    rest = angle - 3.140625 * half_turns - (math.pi - 3.140625) * half_turns
+    sign = 1.0 - 2.0 * half_turns + 4.0 * tf.floor(0.5 * half_turns)
+    return sign * rest * tf.math.polyval(_SINE_SERIES, rest * rest)
+
+
+def cos(angle: tf.Tensor) -> tf.Tensor:
+    return sin(angle + math.pi / 2)
