@@ -12,7 +12,7 @@ from agents.errors import DivergedError, InputError
 # XLA turns a loop that touches fewer bytes than this into one kernel. Its default, 1 kB, leaves
 # even these tiny networks paying the runtime for each operation.
 _XLA_FLAGS = {
-    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=1000000",
+    "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=200000",
     "xla_cpu_prefer_vector_width": "512",
 }
 

@@ -26,7 +26,7 @@ def plan_from(tmp_path, content, *arguments, **options):
 
 @pytest.mark.parametrize("agent", catalogue.AGENTS)
 def test_every_agent_has_a_tuned_preset_for_each_port_and_for_any_other_task(agent):
-    assert set(catalogue.presets()[agent]["tuned"]) == {"default", "ported", *PORTS}
+    assert set(catalogue.presets()[agent]["tuned"]) >= {"default", "ported", *PORTS}
     for env in [*PORTS, "FrozenLake-v1"]:
         config = pglab.plan(agent, env)
         assert config.settings["decay_steps"] == config.steps

@@ -1,0 +1,57 @@
+"""Each verb's time on a small run and on one a hundred times larger."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.tools import publish, timed, work
+from pglab.text import text_table
+
+SMALL = 1_000_000
+
+BOOKKEEPING = {
+    "compiled, a2c": {"agent": "a2c", "env": "Acrobot-v1", "steps": 30_000_000},
+    "compiled, the chapter's A2C": {
+        "agent": "a2c",
+        "env": "Acrobot-v1",
+        "preset": "notes",
+        "steps": 4_000_000,
+    },
+    "vector, ppo": {"agent": "ppo", "env": "CartPole-v1", "loop": "vector", "steps": 400_000},
+    "play, the chapter's A2C": {
+        "agent": "a2c",
+        "env": "Acrobot-v1",
+        "preset": "notes",
+        "loop": "play",
+    },
+}
+
+
+def commands() -> None:
+    """Time every verb of the pglab command, and what logs and checkpoints cost."""
+    small, large = _verbs(SMALL), _verbs(100 * SMALL)
+    rows = [
+        [f"`{verb}`", f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}", f"{a_mb:,.0f}", f"{b_mb:,.0f}"]
+        for (verb, (a, a_mb)), (b, b_mb) in zip(small.items(), large.values(), strict=True)
+    ]
+    header = ["verb", "1M steps, s", "100M steps, s", "ratio", "1M steps, MB", "100M steps, MB"]
+    shares = [
+        [name, f"{work('bookkeeping', job)['share']:.1%}"] for name, job in BOOKKEEPING.items()
+    ]
+    publish("commands", text_table(header, rows), text_table(["run", "bookkeeping"], shares))
+
+
+def _verbs(steps: int) -> dict[str, tuple[float, float]]:
+    lines = [
+        "--help",
+        "list",
+        f"train a2c Acrobot-v1 --steps {steps} --out run",
+        f"resume run --steps {steps + 10_000}",
+        "evaluate run",
+        "compare run",
+        "watch run --out film.gif",
+        "export run",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        done = [timed([sys.executable, "-m", "pglab", *x.split()], cwd=Path(folder)) for x in lines]
+    return {x.split()[0]: (d.seconds, d.peak_mb) for x, d in zip(lines, done, strict=True)}

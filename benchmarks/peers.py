@@ -1,0 +1,147 @@
+"""This project against Rejax and Stable-Baselines3, in turns, at equal settings."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache
+from itertools import product
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any, Literal
+
+from benchmarks.tools import SCRATCH, publish, work
+from pglab.text import text_table
+
+Job = dict[str, Any]
+Figures = dict[str, float]
+
+PACKAGES = {
+    "rejax_ppo": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.10.2", "flax==0.12.8"],
+    "sb3": ["stable-baselines3==2.9.*", "sb3-contrib", "torch==2.13.0", "gymnasium[box2d,mujoco]"],
+}
+# (environments, steps from each, minibatch)
+SIZES = [(5, 100, 125), (64, 64, 512), (256, 32, 512), (1024, 32, 2048)]
+TIMES = ["whole process, s", "first update, s", "compiling, s", "score", "peak MB"]
+
+
+@cache
+def interpreter(worker: str) -> object:
+    """The Python that runs a worker. A peer is installed on first use, in a place of its own."""
+    if worker not in PACKAGES:
+        return sys.executable
+    folder = SCRATCH / worker
+    python, installed = folder / "bin" / "python", Path(folder, "installed")
+    if not installed.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PACKAGES[worker]], check=True)
+        installed.touch()
+    return python
+
+
+class Race:
+    """Runs both sides in turns. Each keeps to one core or uses all, whichever it is faster with."""
+
+    def __init__(self, peer: str, turns: int) -> None:
+        self._workers, self._turns = ["ours", peer], turns
+        self._cores: dict[tuple[str, int], int | None] = {}
+
+    def __call__(self, job: Job, *also: str) -> list[Figures]:
+        """The median of each figure: ours, the peer's, and those of the workers in `also`."""
+        runs: dict[str, list[Figures]] = {worker: [] for worker in [*self._workers, *also]}
+        for seed, worker in product(range(self._turns), runs):
+            # The choice of cores is made once for each number of environments.
+            key = worker, job["envs"]
+            choices = [self._cores[key]] if key in self._cores else [0, None]
+            tries = {
+                c: work(worker, {**job, "seed": seed}, interpreter(worker), c) for c in choices
+            }
+            self._cores[key] = max(tries, key=lambda core: tries[core]["rate"])
+            runs[worker].append(tries[self._cores[key]])
+        print(job["agent"], job["env"], job["envs"], "done", file=sys.stderr)
+        return [{name: median(run[name] for run in r) for name in r[0]} for r in runs.values()]
+
+    def cores(self) -> str:
+        used = [
+            f"{worker} with {envs} environments"
+            for (worker, envs), core in self._cores.items()
+            if core is None and worker in self._workers
+        ]
+        return f"Faster on all cores than on one: {', '.join(used) or 'neither side'}."
+
+
+def _both(ours: Figures, peer: Figures) -> list[str]:
+    forms = {"seconds": ".1f", "first": ".1f", "compile": ".1f", "score": ".0f", "peak_mb": ",.0f"}
+    return [f"{ours[name]:{form}} / {peer[name]:{form}}" for name, form in forms.items()]
+
+
+def _rates(*sides: Figures) -> Iterable[str]:
+    return (f"{side['rate']:,.0f}" for side in sides)
+
+
+def _rejax(turns: int) -> None:
+    race, rows, ratios, starts = Race("rejax_ppo", turns), [], [], []
+    tasks = ["Acrobot-v1", "CartPole-v1", "Pendulum-v1"]
+    for env, (envs, n_steps, minibatch) in product(tasks, SIZES):
+        job = {"agent": "ppo-clip", "env": env, "loop": "compiled", "steps": 1_000_000}
+        job |= {"envs": envs, "n_steps": n_steps, "minibatch": minibatch, "epochs": 2}
+        job |= {"hidden": [32, 32], "rate": 0.003, "lambda": 0.95, "test": 32, "greedy": False}
+        ours, peer = race({**job, "gamma": 0.95 if env == "Pendulum-v1" else 0.99})
+        ratios.append(ours["rate"] / peer["rate"])
+        starts.append(ours["first"] / peer["first"])
+        size = f"{envs} x {n_steps}"
+        rows.append([env, size, *_rates(ours, peer), f"{ratios[-1]:.2f}", *_both(ours, peer)])
+    publish(
+        "rejax",
+        text_table(["task", "envs x steps", "ours, steps/s", "Rejax", "ratio", *TIMES], rows),
+        f"The ratio's geometric mean is {geometric_mean(ratios):.2f}, and its least is "
+        f"{min(ratios):.2f}. The first update comes after {geometric_mean(starts):.2f} of Rejax's "
+        f"time, and {max(starts):.2f} at worst. {race.cores()}",
+    )
+
+
+def _sb3(turns: int) -> None:
+    race, rows = Race("sb3", turns), []
+    tasks = ["Acrobot-v1", "LunarLander-v3", "Hopper-v5"]
+    for env, envs, agent in product(tasks, [1, 16], ["ppo-clip", "a2c", "trpo"]):
+        job = {"agent": agent, "env": env, "loop": "vector", "envs": envs, "hidden": [64, 64]}
+        job |= {"rate": 0.0005, "gamma": 0.99, "lambda": 0.95, "test": 0, "epochs": 10}
+        job |= (
+            {"steps": 4096, "minibatch": 64} if envs == 1 else {"steps": 16_384, "minibatch": 256}
+        )
+        job["n_steps"] = 5 if agent == "a2c" else 1024 if envs == 1 else 128
+        ours, peer, alone = race(job, "env_alone")
+        shares = f"{ours['rate'] / peer['rate']:.2f}", f"{ours['rate'] / alone['rate']:.0%}"
+        rows.append([env, str(envs), agent, *_rates(ours, peer), *shares, *_both(ours, peer)])
+    header = ["task", "envs", "agent", "ours, steps/s", "SB3", "ratio", "of the environments' rate"]
+    publish("sb3", text_table([*header, *TIMES], rows), race.cores())
+
+
+def _zoo(turns: int) -> None:
+    job = {"agent": "ppo-clip", "env": "Acrobot-v1", "test": 100, "greedy": True}
+    zoo = {"steps": 1_000_000, "envs": 16, "n_steps": 256, "minibatch": 64, "epochs": 4}
+    zoo_job = job | zoo | {"hidden": [64, 64], "rate": 0.0003, "gamma": 0.99, "lambda": 0.94}
+    peer = work("sb3", zoo_job | {"seed": 0}, interpreter("sb3"), core=0)
+    ours = [work("ours", job | {"seed": seed}) for seed in range(turns)]
+    seconds = median(run["seconds"] for run in ours)
+    scores = ", ".join(f"{run['score']:.1f}" for run in ours)
+    rows = [
+        ["ours, `tuned`", f"{seconds:.1f}", scores, f"{max(run['peak_mb'] for run in ours):,.0f}"],
+        [
+            "SB3, the Zoo's settings",
+            f"{peer['seconds']:.1f}",
+            f"{peer['score']:.1f}",
+            f"{peer['peak_mb']:,.0f}",
+        ],
+    ]
+    publish(
+        "zoo",
+        text_table(["PPO on Acrobot-v1", "whole process, s", "greedy, by seed", "peak MB"], rows),
+        f"Stable-Baselines3 takes {peer['seconds'] / seconds:.1f} times as long.",
+    )
+
+
+def peers(only: Literal["rejax", "sb3", "zoo"] | None = None, turns: int = 3) -> None:
+    """Install Rejax and Stable-Baselines3, and race them. It takes about half an hour."""
+    for name, section in {"rejax": _rejax, "sb3": _sb3, "zoo": _zoo}.items():
+        if only in (None, name):
+            section(turns)

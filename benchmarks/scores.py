@@ -1,0 +1,122 @@
+"""The scoreboard: each agent's presets on seeds that were not tuned on, beside published scores."""
+
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from queue import Queue
+from statistics import fmean
+from typing import Any
+
+from scipy import stats
+
+import pglab
+from benchmarks.tools import SCRATCH, publish, work
+from pglab.catalogue import AGENTS
+from pglab.envs import PORTS
+from pglab.reproduction import CHAPTER
+from pglab.text import text_table
+
+SEEDS = 5
+
+# RL Baselines3 Zoo's benchmark table: one greedy run each, as (score, steps).
+_PPO = [(-73.5, "1M"), (500, "100k"), (-110.4, "1M"), (88.3, "20k"), (-172.2, "100k")]
+ZOO = {
+    "a2c": [(-83.4, "500k"), (500, "500k"), (-111.3, "1M"), (91.2, "100k"), (-163.0, "1M")],
+    "ppo": _PPO,
+    "ppo-clip": _PPO,
+    "trpo": [(-83.1, "100k"), (500, "100k"), (-107.3, "100k"), (92.5, "50k"), (-174.6, "100k")],
+}
+# As (score, actions, source).
+BEST_ACROBOT = (-69.1, "greedy", "the Zoo's QR-DQN, 100k steps")
+LARGER = {
+    "LunarLander-v3": (242, "greedy", "the Zoo's PPO, on v2"),
+    "Hopper-v5": (2383, "sampled", "CleanRL's PPO, on v4"),
+    "HalfCheetah-v5": (1443, "sampled", "CleanRL's PPO, on v4"),
+}
+
+
+def measure(jobs: list[dict[str, Any]], reuse: bool) -> list[dict[str, Any]]:
+    """Run studies side by side, one to a core. With `reuse`, an unchanged one is not run again."""
+    cores: Queue[int] = Queue()
+    for core in range(len(os.sched_getaffinity(0))):
+        cores.put(core)
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+
+    def run(job: dict[str, Any]) -> dict[str, Any]:
+        config = pglab.plan(job["agent"], job["env"], preset=job["preset"])
+        key = hashlib.sha256(f"{job}{config.identity()}{config.length}".encode()).hexdigest()
+        file = SCRATCH / f"{job['agent']}-{job['env']}-{key[:12]}.json"
+        if not (reuse and file.exists()):
+            core = cores.get()
+            try:
+                file.write_text(json.dumps(work("score", job, core=core)))
+            finally:
+                cores.put(core)
+        return {**job, **json.loads(file.read_text()), "steps": config.steps}
+
+    with ThreadPoolExecutor(cores.qsize()) as threads:
+        return list(threads.map(run, jobs))
+
+
+def with_error(scores: list[float]) -> str:
+    return f"{fmean(scores):,.1f} ± {stats.sem(scores):.1f}"
+
+
+def against(scores: list[float], target: float) -> str:
+    if fmean(scores) >= target:
+        return "yes"
+    return "within the error" if fmean(scores) + stats.sem(scores) >= target else "**no**"
+
+
+def scores(reuse: bool = False) -> None:
+    """Train every agent's tuned preset on each ported task, and score it on Gymnasium."""
+    jobs = [
+        {
+            "agent": agent,
+            "env": env,
+            "preset": "tuned",
+            "seed": 0,
+            "seeds": SEEDS,
+            "episodes": 100,
+            "actions": ["greedy", "sampled"] if env == "Acrobot-v1" else ["greedy"],
+        }
+        for env in PORTS
+        for agent in AGENTS
+        # A3C's presets for the other three take minutes a seed.
+        if agent != "a3c" or env in ("Acrobot-v1", "CartPole-v1")
+    ]
+    results, tables = measure(jobs, reuse), []
+    for column, env in enumerate(PORTS):
+        header = ["agent", "steps", "seconds", "greedy", "worst seed", "Zoo (steps)", "matched"]
+        rows = []
+        for result in (result for result in results if result["env"] == env):
+            greedy, zoo = result["greedy"], ZOO.get(result["agent"])
+            row = [result["agent"], f"{result['steps']:,}", f"{max(result['run_seconds']):.0f}"]
+            row += [with_error(greedy), f"{min(greedy):.1f}", "", ""]
+            if zoo:
+                row[-2:] = "{} ({})".format(*zoo[column]), against(greedy, zoo[column][0])
+            if "sampled" in result:
+                row += [with_error(result["sampled"]), against(result["sampled"], CHAPTER)]
+            rows.append(row)
+        header += ["sampled", f"beats {CHAPTER}"] if len(rows[0]) > len(header) else []
+        tables += [f"### {env}", text_table(header, rows)]
+    publish("scores", *tables)
+
+
+def record(reuse: bool = False) -> None:
+    """Train the record preset, and PPO on Box2D and MuJoCo tasks. It needs those two extras."""
+    job = {"agent": "ppo-clip", "seed": 0}
+    jobs = [job | {"env": "Acrobot-v1", "preset": "record", "seeds": SEEDS, "episodes": 1000}]
+    jobs += [job | {"env": env, "preset": "tuned", "seeds": 3, "episodes": 30} for env in LARGER]
+    for job in jobs[2:]:
+        job["preset"] = "mujoco"
+    rows = []
+    for result in measure([job | {"actions": ["greedy", "sampled"]} for job in jobs], reuse):
+        score, actions, source = {"Acrobot-v1": BEST_ACROBOT, **LARGER}[result["env"]]
+        sizes = [f"{result[key]:,}" for key in ("steps", "seeds", "episodes")]
+        row = [result["env"], f"`{result['preset']}`", *sizes, f"{max(result['run_seconds']):.0f}"]
+        row += [with_error(result["greedy"]), with_error(result["sampled"])]
+        rows.append([*row, f"{score:,} {actions} ({source})", against(result[actions], score)])
+    header = ["task", "preset", "steps", "seeds", "test episodes", "seconds", "greedy", "sampled"]
+    publish("record", text_table([*header, "published", "matched"], rows))

@@ -1,0 +1,44 @@
+"""Whole learning runs, on a seed that no preset was tuned on."""
+
+import gymnasium as gym
+import pytest
+
+import agents
+import pglab
+from pglab.reproduction import CHAPTER
+from play import play_qlearning
+from tests.helpers import NAMES, SMALL
+
+pytestmark = pytest.mark.slow
+
+
+def score(name, env, greedy, **options):
+    run = pglab.train(name, env, seed=7, progress=False, **options)
+    return pglab.evaluate(run, greedy=greedy).mean
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_tuned_preset_beats_the_chapter(name):
+    # A3C's threads make its runs vary, and this is one run where the target is for five.
+    assert score(name, "Acrobot-v1", greedy=False) > CHAPTER - (10 if name == "a3c" else 0)
+
+
+@pytest.mark.parametrize("name", ["a2c", "ppo", "ppo-clip", "trpo"])
+def test_gaussian_policies_swing_the_pendulum_up(name):
+    assert score(name, "Pendulum-v1", greedy=True) > -200
+
+
+@pytest.mark.parametrize("name", ["reinforce", "a2c", "ppo", "trpo"])
+def test_the_defaults_solve_a_task_that_has_no_preset(name):
+    lake = {"is_slippery": False}
+    assert score(name, "FrozenLake-v1", greedy=True, env_kwargs=lake, steps=50_000) == 1
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "ppo-clip"])
+def test_each_class_learns_from_the_environment_alone(name):
+    env = gym.make("CartPole-v1", max_episode_steps=200)
+    agent = getattr(agents, SMALL[name][0])(env, seed=7)
+    # The chapter's learning rates are small, and a random policy lasts about 22 steps.
+    for episode in range(1000 if name == "a2c" else 400):
+        play_qlearning(env, agent, train=True, seed=episode)
+    assert pglab.evaluate(agent, "CartPole-v1", episodes=20).mean > 100
