@@ -180,7 +180,9 @@ class Learner:
         """The share of the step sizes that `decay_steps` has left."""
         if self.settings.decay_steps is None:
             return tf.constant(1.0)
-        return tf.cast(tf.maximum(1.0 - self._steps / self.settings.decay_steps, 0.0), tf.float32)
+        share = tf.cast(1.0 - self._steps / self.settings.decay_steps, tf.float32)
+        # Past the end, a trained agent that is given more experience must still learn from it.
+        return tf.where(share > 0, share, 0.1)
 
     # What the loops call
 

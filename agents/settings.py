@@ -109,7 +109,7 @@ class Settings(Checked):
     max_grad_norm: Positive | None = None
     """Clip each network's gradient to this global norm."""
     decay_steps: Count | None = None
-    """Lower the step sizes linearly, to zero at this many environment steps."""
+    """Lower the step sizes linearly to zero over this many steps. Later ones use a tenth."""
 
     @property
     def batch(self) -> tuple[int | None, int]:

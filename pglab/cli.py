@@ -33,6 +33,7 @@ def train(
     loop: Annotated[
         Literal["play", "vector", "compiled"] | None, arg(help_behavior_hint="")
     ] = None,
+    decay: Annotated[Literal["true", "false"] | None, arg(help_behavior_hint="")] = None,
     env_kwargs: Pairs = (),
     config: Out = None,
     out: Out = None,
@@ -52,6 +53,7 @@ def train(
         seed: The seed, or a study's first; 0 by default.
         seeds: Run a study of this many seeds.
         loop: The fastest valid one by default.
+        decay: Lower the step sizes to zero over the run's steps, as the tuned presets do.
         env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
         config: Repeat the run that this config.json describes. Other flags change it.
         out: The run's folder; a new one under runs/ by default.
@@ -72,6 +74,7 @@ def train(
         seed=seed,
         seeds=seeds,
         loop=loop,
+        decay=decay and decay == "true",
         env_kwargs=key_values(env_kwargs) or None,
         config=config,
         checkpoint_every=checkpoint_every,

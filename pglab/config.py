@@ -34,6 +34,7 @@ class Config(Checked):
     seeds: Count | None = None
     steps: Count | None = None
     episodes: Count | None = None
+    decay: bool = False
     checkpoint_every: Positive = 10.0
     settings: dict[str, Any] = {}
     versions: dict[str, str] = {}
@@ -54,7 +55,11 @@ class Config(Checked):
         return self
 
     def agent_settings(self) -> Settings:
-        return catalogue.entry(self.agent).settings_class.check(self.settings)
+        """`settings`, with a decay over the whole run if one is asked for and none is set."""
+        settings = dict(self.settings)
+        if self.decay and settings.get("decay_steps") is None:
+            settings["decay_steps"] = self.steps
+        return catalogue.entry(self.agent).settings_class.check(settings)
 
     @property
     def unit(self) -> str:
@@ -70,8 +75,8 @@ class Config(Checked):
 
     def identity(self) -> dict[str, Any]:
         """What may not change when a run is resumed."""
-        free = dict.fromkeys(["format", "steps", "episodes", "checkpoint_every", "versions"], True)
-        return self.model_dump(mode="json", exclude={**free, "settings": {"decay_steps"}})
+        free = {"format", "steps", "episodes", "checkpoint_every", "versions"}
+        return self.model_dump(mode="json", exclude=free)
 
     def write(self, path: Path) -> None:
         with archive.replacing(path) as temporary:
@@ -79,12 +84,9 @@ class Config(Checked):
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes`. A new length replaces the old, and a decay over the run follows it."""
+    """`base` with `changes`. A new length replaces the old, whichever unit it is in."""
     if changes.get("steps") is not None or changes.get("episodes") is not None:
-        steps = changes.get("steps")
-        decays = base.get("steps") and base.get("settings", {}).get("decay_steps") == base["steps"]
-        settings = {"decay_steps": steps} if decays else {}
-        base = catalogue.merged(base, {"steps": None, "episodes": None, "settings": settings})
+        base = {**base, "steps": None, "episodes": None}
     else:
         changes = {key: value for key, value in changes.items() if key not in ("steps", "episodes")}
     return catalogue.merged(base, changes)
@@ -92,10 +94,8 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
     values = catalogue.preset_values(agent, preset, env)
-    length = {key: values.pop(key, None) for key in ("steps", "episodes")}
-    if values.pop("decay", False):
-        values["decay_steps"] = length["steps"]
-    return {**length, "settings": values}
+    of_the_run = {key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values}
+    return {**of_the_run, "settings": values}
 
 
 def resolve(*layers: Mapping[str, Any]) -> Config:
@@ -110,7 +110,7 @@ def resolve(*layers: Mapping[str, Any]) -> Config:
     config = Config.check(overlay(values, asked))
     packages = ["pglab", "tensorflow", "keras", "gymnasium", "numpy"]
     versions = {"python": platform.python_version(), **{name: _version(name) for name in packages}}
-    settings = config.agent_settings().model_dump()
+    settings = config.changed(decay=False).agent_settings().model_dump()
     return config.model_copy(update={"settings": settings, "versions": versions})
 
 

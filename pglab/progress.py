@@ -1,5 +1,6 @@
 """A run's progress on standard error: a bar on a terminal, and plain lines in a pipe."""
 
+import sys
 import time
 from collections.abc import Iterable
 from datetime import timedelta
@@ -15,13 +16,21 @@ Item = TypeVar("Item")
 
 
 def _console() -> Console:
-    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+    # A notebook claims to be a terminal, but cannot redraw a line. It gets plain ones.
+    return Console(
+        stderr=True,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        force_terminal=sys.stderr.isatty(),
+        force_jupyter=False,
+    )
 
 
 def counted(items: Iterable[Item], total: int, unit: str) -> Iterable[Item]:
     """`items`, under a progress bar where one can be drawn."""
     console = _console()
-    hidden = not (console.is_terminal or console.is_jupyter)
+    hidden = not console.is_terminal
     return track(
         items, f"{total} {unit}", total, auto_refresh=False, console=console, disable=hidden
     )
@@ -31,7 +40,7 @@ class Display:
     def __init__(self, title: str, unit: str, total: int, done: int, steps: int) -> None:
         self._title, self._unit, self._total = title, unit, total
         self._console = _console()
-        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._live = self._console.is_terminal
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=None),

@@ -63,7 +63,7 @@ class Recorder:
             for leftover in folder.glob(f".*{archive.PARTIAL}.*"):
                 leftover.unlink()
             self._display = None
-            if self._progress:
+            if self._progress and not self.finished:
                 title = f"seed {config.seed}"
                 self._display = Display(title, config.unit, config.length, self._done, self.steps)
                 stack.callback(self._display.close)
@@ -149,7 +149,9 @@ class Recorder:
         self._interrupted = True
 
     def _interruption(self) -> KeyboardInterrupt:
-        return KeyboardInterrupt(f"interrupted; the checkpoint at step {self.steps:,} is saved")
+        return KeyboardInterrupt(
+            f"interrupted; the checkpoint at step {self.steps:,} is saved in {self.run.folder}"
+        )
 
     def _write(self, last: bool = False) -> None:
         self._episode_log.append(runs.EPISODE_COLUMNS, self._episode_lines)

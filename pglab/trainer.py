@@ -27,7 +27,7 @@ class Trainer:
         make_env = partial(make, env, config.env_kwargs)
         cls = agent_class(catalogue.entry(config.agent).class_name)
         with closing(make_env()) as example:
-            self.agent = cls(example, **config.settings, seed=config.seed)
+            self.agent = cls(example, **config.agent_settings().model_dump(), seed=config.seed)
         self._used = False
         self.loop: CompiledLoop | VectorLoop | ThreadLoop | PlayLoop
         if config.loop == "compiled":

@@ -41,7 +41,7 @@ def train(
     folder = Path(temporary.name if temporary else out)  # type: ignore[arg-type]
     runs.require_free(folder)
     if progress:
-        print(describe(config), file=sys.stderr)
+        print(describe(config) + ("" if temporary else f", into {folder}"), file=sys.stderr)
 
     from pglab.trainer import Trainer  # TensorFlow loads once all else has been checked
 
@@ -63,6 +63,7 @@ def plan(
     seeds: int | None = None,
     loop: LoopName | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    decay: bool | None = None,
     checkpoint_every: float | None = None,
     config: StrPath | None = None,
     **settings: Any,
@@ -71,6 +72,7 @@ def plan(
 
     The run lasts `steps` environment steps or `episodes` episodes, rounded up to a whole update.
     `seeds=N` makes it a study of the N seeds from `seed`. `loop` defaults to the fastest valid one.
+    `decay` lowers the step sizes to zero over a run that is measured in steps.
     """
     given = {
         "agent": agent,
@@ -81,6 +83,7 @@ def plan(
         "seeds": seeds,
         "loop": loop,
         "env_kwargs": env_kwargs,
+        "decay": decay,
         "checkpoint_every": checkpoint_every,
         "settings": _with_names(settings),
     }

@@ -47,7 +47,7 @@ def watch(
     """Show a run's latest agent, or an agent, playing.
 
     With `out`, which ends in .gif or .mp4, it records instead of opening a window. With no screen,
-    it records a GIF in the run's folder. A function given as `env` must take `render_mode`.
+    it records a GIF in the run's folder. A function given as `env` must take or set `render_mode`.
     """
     trial = Trial.check(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
@@ -72,12 +72,14 @@ def watch(
             "rgb_array" not in modes  # Gymnasium can show such frames in a window itself
         ):
             raise InputError(f"the environment cannot draw itself: it has no render mode {mode!r}")
+        # A function may have made it ready to draw, and then need not take `render_mode`.
+        drawing = {} if example.render_mode == mode else {"render_mode": mode}
         fps = example.metadata.get("render_fps") or 30
     try:
         if file is None:
-            return Showing(play_trial(agent, lambda: make_env(render_mode=mode), trial, 1), None)
+            return Showing(play_trial(agent, lambda: make_env(**drawing), trial, 1), None)
         with _video(file, fps) as add:
-            played = play_trial(agent, lambda: _Filmed(make_env(render_mode=mode), add), trial, 1)
+            played = play_trial(agent, lambda: _Filmed(make_env(**drawing), add), trial, 1)
         return Showing(played, file)
     except gym.error.DependencyNotInstalled:
         raise missing_extra("drawing this environment", "video") from None
@@ -115,16 +117,16 @@ def _video(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
     gif = path.suffix.lower() == ".gif"
     with (
         replacing(path) as temporary,
-        av.open(temporary.open("wb"), "w", format="gif" if gif else "mp4") as container,
+        av.open(temporary.absolute(), "w") as container,
     ):
         # Viewers slow a GIF down to 10 frames a second if it asks for more than 50.
         rate = max(1, round(min(fps, 50) if gif else fps))
         stream: Any = container.add_stream("gif" if gif else "libx264", rate=rate)
-        stream.pix_fmt = "pal8" if gif else "yuv420p"
+        stream.pix_fmt = "rgb8" if gif else "yuv420p"
 
         def add(pixels: Array) -> None:
-            # H.264 takes only even sizes.
-            stream.height, stream.width = (size + size % 2 for size in pixels.shape[:2])
+            if not stream.codec_context.is_open:  # H.264 takes only even sizes
+                stream.height, stream.width = (size + size % 2 for size in pixels.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
 
         yield add

@@ -36,12 +36,14 @@ def run():
 
 def test_train_takes_flags_and_its_config_repeats_the_run(tmp_path):
     flags = "--steps 300 --envs 2 --n-steps 16 --actor.hidden-sizes 5 4 --actor.learning-rate 1e-2"
-    flags += " --kl-target none --normalize-rewards False --env-kwargs g=5.0 --tensorboard"
+    flags += (
+        " --decay false --kl-target none --normalize-rewards False --env-kwargs g=5.0 --tensorboard"
+    )
     done = cli("train", "ppo", "Pendulum-v1", *flags.split(), cwd=tmp_path)
     (folder,) = (tmp_path / "runs").iterdir()
     first = pglab.Run(folder)
     assert done.stdout == f"saved {folder.relative_to(tmp_path)}\n"
-    assert done.stderr.splitlines()[0].endswith("300 steps on the vector loop")
+    assert "300 steps on the vector loop, into runs" in done.stderr.splitlines()[0]
     assert all(line.startswith("seed 0: ") for line in done.stderr.splitlines()[1:])
     assert "steps/s" in done.stderr
     assert "\x1b" not in done.stderr
@@ -50,7 +52,8 @@ def test_train_takes_flags_and_its_config_repeats_the_run(tmp_path):
         [5, 4],
         0.01,
     )
-    assert (settings.kl_target, settings.normalize_rewards) == (None, False)
+    assert settings.kl_target is settings.decay_steps is None
+    assert not settings.normalize_rewards
     assert first.config.env_kwargs == {"g": 5.0}
     assert {"step", "kl", "entropy", "explained_variance"} <= set(first.updates)
     events = EventAccumulator(str(folder / "tensorboard")).Reload()

@@ -29,7 +29,7 @@ def test_every_agent_has_a_tuned_preset_for_each_port_and_for_any_other_task(age
     assert set(catalogue.presets()[agent]["tuned"]) >= {"default", "ported", *PORTS}
     for env in [*PORTS, "FrozenLake-v1"]:
         config = pglab.plan(agent, env)
-        assert config.settings["decay_steps"] == config.steps
+        assert config.agent_settings().decay_steps == config.steps
         assert config.loop == (
             "play" if agent == "a3c" else "compiled" if env in PORTS else "vector"
         )
@@ -47,12 +47,13 @@ def test_arguments_change_the_file_and_the_file_changes_the_preset(tmp_path):
 
 def test_a_decay_over_the_run_follows_its_length_unless_it_is_set(tmp_path):
     def decay(**options):
-        return pglab.plan("ppo", "CartPole-v1", **options).settings["decay_steps"]
+        return pglab.plan("ppo", "CartPole-v1", **options).agent_settings().decay_steps
 
     assert [decay(steps=7), decay(episodes=7), decay(steps=7, decay_steps=9)] == [7, None, 9]
-    assert decay(steps=7, decay_steps=None) is None
+    assert decay(steps=7, decay=False) is None
     saved = pglab.plan("ppo", "CartPole-v1", steps=7).model_dump_json()
-    assert plan_from(tmp_path, saved, steps=70).settings["decay_steps"] == 70
+    edited = saved.replace('"steps":7', '"steps":70')
+    assert plan_from(tmp_path, edited).agent_settings().decay_steps == 70
 
 
 def test_a_full_config_plans_itself_again(tmp_path):

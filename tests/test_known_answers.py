@@ -135,7 +135,7 @@ def test_a_narrow_box_gets_actions_in_range_and_learns_inside_it(name):
         action_space=spaces.Box(-0.1, 0.1, (1,)),
     )
     batch = {"episodes_per_update": 8} if name == "reinforce" else {"n_steps": 16}
-    agent = trained(name, env, 3000, rate=0.004, **batch)
+    agent = trained(name, env, 2000, rate=0.004, initial_std=0.4, **batch)
     assert np.abs(env.actions).max() == np.float32(0.1)
     assert agent.decide([1.0], greedy=True)[0] == pytest.approx(0.05, abs=0.025)
 
@@ -162,12 +162,12 @@ def test_an_entropy_bonus_spreads_the_policy(name):
     assert 0.3 < agent.actor_net(np.zeros((1, 1)))[0, 0] < 0.87  # from 0.88
 
 
-def test_step_sizes_fall_in_a_line_to_zero():
+def test_step_sizes_fall_in_a_line_and_never_stop_learning():
     agent, rates = small("a2c", Probe(), rate=0.1, decay_steps=16), []
     for _ in range(6):
         play_qlearning(Probe(length=4), agent, train=True)
         rates.append(float(agent.critic_net.optimizer.learning_rate))
-    assert rates == pytest.approx([0.1, 0.075, 0.05, 0.025, 0, 0])
+    assert rates == pytest.approx([0.1, 0.075, 0.05, 0.025, 0.01, 0.01])
 
 
 def test_q_learns_the_value_of_following_the_policy():

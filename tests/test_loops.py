@@ -156,6 +156,13 @@ def test_a_run_on_an_endless_environment_stops_at_its_length(loop):
     assert len(run.episodes["return"]) == 0
 
 
+@pytest.mark.parametrize("loop", ["play", "vector", "compiled"])
+def test_a_runs_length_is_rounded_up_to_a_whole_update(loop):
+    settings = small_settings("a2c", envs=3)
+    run = pglab.train("a2c", "CartPole-v1", steps=13, loop=loop, progress=False, **settings)
+    assert (run.position.steps, run.load_agent().updates) == (24, 2)
+
+
 def test_waiting_for_a_whole_episode_has_a_limit(monkeypatch):
     monkeypatch.setattr("agents.rollout.MAX_EPISODE_STEPS", 50)
     for loop in "play", "vector":

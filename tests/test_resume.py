@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 import pglab
 from agents import InputError
 from tests.helpers import (
+    ROOT,
     assert_one_line_error,
     python,
     small_settings,
@@ -144,7 +146,7 @@ def quick(agent="a2c", **options):
 
 @pytest.mark.parametrize("agent", ["a2c", "reinforce"])
 def test_an_extended_run_equals_a_longer_one(agent):
-    longer, extended = (quick(agent, steps=steps, decay_steps=None) for steps in (1000, 400))
+    longer, extended = (quick(agent, steps=steps, decay=False) for steps in (1000, 400))
     pglab.resume(extended, steps=1000, progress=False)
     np.testing.assert_array_equal(weights(extended.load_agent()), weights(longer.load_agent()))
     np.testing.assert_array_equal(rows(extended), rows(longer))
@@ -154,7 +156,7 @@ def test_an_extension_stretches_the_decay_so_that_it_still_learns():
     run = quick(steps=400)
     before = weights(run.load_agent())
     pglab.resume(run, steps=800, progress=False)
-    assert pglab.Run(run).config.settings["decay_steps"] == 800
+    assert pglab.Run(run).load_agent().settings.decay_steps == 800
     assert np.abs(weights(run.load_agent()) - before).max() > 0.01
 
 
@@ -210,3 +212,14 @@ def test_a_link_in_a_run_is_not_written_through(tmp_path):
     with pytest.raises(InputError, match="is a link"):
         pglab.resume(run, progress=False)
     assert mine.read_text() == "precious"
+
+
+def test_a_run_of_format_1_opens_and_goes_on(tmp_path):
+    """This folder stays as it is for good: every later version must resume it."""
+    run = pglab.Run(shutil.copytree(ROOT / "tests" / "format_1" / "run", tmp_path / "run"))
+    before = rows(run)
+    assert (run.position.steps, run.position.episodes) == (200, len(before))
+    pglab.resume(run, steps=400, progress=False)
+    assert run.load_agent().updates == 50
+    np.testing.assert_array_equal(rows(run)[: len(before)], before)
+    assert len(rows(run)) > len(before)

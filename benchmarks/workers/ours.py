@@ -19,7 +19,7 @@ def equal_settings(job: dict[str, Any]) -> dict[str, Any]:
         "critic_kwargs": network,
         "gae_lambda": job["lambda"],
         "entropy_bonus": 0.0,
-        "decay_steps": None,
+        "decay": False,
         # Stable-Baselines3's PPO and A2C clip their gradients. Its TRPO and Rejax do not.
         "max_grad_norm": 0.5 if job["loop"] == "vector" and job["agent"] != "trpo" else None,
     }

@@ -44,8 +44,13 @@ class Recorded(gym.Wrapper[Any, Any, Any, Any]):
                 self._recorder.add_episodes([(self._recorder.steps, self._return, self._length)])
         return result
 
+    @property
+    def finished(self) -> bool:
+        """As on the other loops, a run's length is rounded up to a whole update."""
+        return self._recorder.finished and not self._agent.buffer.rows
+
     def before_step(self) -> None:
-        if self._recorder.finished:
+        if self.finished:
             raise Stop
         self._recorder.tick()
 

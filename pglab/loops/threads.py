@@ -19,7 +19,7 @@ class _WorkerEnv(Recorded):
         self._stop = stop
 
     def before_step(self) -> None:
-        if self._stop.is_set() or self._recorder.finished:
+        if self._stop.is_set() or self.finished:
             raise Stop
 
 
