@@ -6,16 +6,19 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from queue import Queue
 from statistics import fmean
+from types import SimpleNamespace
 from typing import Any
 
+import gymnasium as gym
 from scipy import stats
 
 import pglab
 from benchmarks.tools import SCRATCH, publish, work
 from pglab.catalogue import AGENTS
 from pglab.envs import PORTS
-from pglab.reproduction import CHAPTER
+from pglab.reproduction import BOOK, CHAPTER
 from pglab.text import text_table
+from play import play_qlearning
 
 SEEDS = 5
 
@@ -101,7 +104,29 @@ def scores(reuse: bool = False) -> None:
             rows.append(row)
         header += ["sampled", f"beats {CHAPTER}"] if len(rows[0]) > len(header) else []
         tables += [f"### {env}", text_table(header, rows)]
+    tables.insert(
+        2, text_table(["for comparison", "steps", "seeds", "actions", "score"], _others())
+    )
     publish("scores", *tables)
+
+
+def _others() -> list[list[str]]:
+    """The Acrobot scores that this project's stand beside."""
+    env, returns = gym.make("Acrobot-v1"), []
+    env.action_space.seed(0)
+    for seed in range(100):
+        returns.append(
+            play_qlearning(
+                env, SimpleNamespace(decide=lambda _: env.action_space.sample()), seed=seed
+            )
+        )
+    return [
+        ["a random policy", "0", "", "sampled", with_error(returns)],
+        ["the book's A2C", "100 episodes", "1", "sampled", str(BOOK)],
+        ["the chapter's A2C", "100 episodes", "1", "sampled", str(CHAPTER)],
+        ["CleanRL's PPO", "500k", "", "sampled", "-86.4"],
+        ["the Zoo's DQN", "100k", "1", "greedy", "-76.6"],
+    ]
 
 
 def record(reuse: bool = False) -> None:

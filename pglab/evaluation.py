@@ -61,7 +61,8 @@ class Evaluation:
 
     def __str__(self) -> str:
         actions = "greedy" if self.greedy else "sampled"
-        text = f"mean return {self.mean:.1f} over {len(self.returns):,} {actions} episodes"
+        count = len(self.returns)
+        text = f"mean return {self.mean:.1f} over {count:,} {actions} episode{'s' * (count > 1)}"
         text += _in_words(self.interval)
         if self.cut:
             text += f"; {self.cut:,} had not ended at the limit of {self.max_steps:,} steps"

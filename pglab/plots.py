@@ -53,8 +53,9 @@ def experiment_figure(experiment: "Experiment") -> Figure:
     """The learning curve over the band of seeds, and the spread of test scores."""
     figure, left, right = two_panels(1.35)
     config = experiment.run.config
-    title = f"{config.agent} with the {config.preset} preset on Acrobot-v1"
-    figure.suptitle(f"{title}. {experiment.verdict[1].partition(':')[0]}", fontweight="bold")
+    verdict = experiment.verdict[1].partition(":")[0].rstrip(".")
+    title = f"{verdict}: {config.agent} with the {config.preset} preset, on Acrobot-v1"
+    figure.suptitle(title, fontweight="bold")
     _draw_learning(left, experiment)
     _draw_scores(right, experiment)
     return figure

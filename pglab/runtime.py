@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from agents.errors import DivergedError, InputError
 
 # XLA turns a loop that touches fewer bytes than this into one kernel. Its default, 1 kB, leaves
-# even these tiny networks paying the runtime for each operation.
+# even the chapter's networks paying the runtime for each operation. Much more than this would
+# take in larger batches too, whose matrix products are slower inside such a kernel.
 _XLA_FLAGS = {
     "xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=200000",
     "xla_cpu_prefer_vector_width": "512",
@@ -29,6 +30,8 @@ def configure(gpu: bool = False) -> None:
         "TF_NUM_INTEROP_THREADS": "1",
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
     }
+    if not has_screen():
+        defaults["SDL_VIDEODRIVER"] = "dummy"  # or pygame complains as it looks for one
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
     os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -41,6 +44,10 @@ def configure(gpu: bool = False) -> None:
     atexit.register(gc.freeze)
     if not gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
+def has_screen() -> bool:
+    return sys.platform != "linux" or bool(os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """`watch`: an agent's episodes, in a window or as a GIF or an MP4."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from agents.spaces import Array
 from pglab.envs.making import Env, EnvMaker, missing_extra
 from pglab.evaluation import Evaluation, Trial, agent_and_env, play_trial
 from pglab.runs import Run, as_run, unused
+from pglab.runtime import has_screen
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -53,7 +52,7 @@ def watch(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
     )
     file = None if out is None else Path(out)
-    if file is None and not _has_screen():
+    if file is None and not has_screen():
         file = unused(
             (Path() if hasattr(source, "decide") else as_run(source).folder) / "watch.gif"
         )
@@ -85,11 +84,6 @@ def watch(
         raise missing_extra("drawing this environment", "video") from None
 
 
-def _has_screen() -> bool:
-    displays = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return sys.platform != "linux" or bool(displays)
-
-
 class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, add: Callable[[Array], None]) -> None:
         super().__init__(env)
@@ -109,6 +103,17 @@ class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+def _with_palette(pixels: Array) -> tuple[Array, Array]:
+    """A frame as indices into its own 256 colours, each as (alpha, red, green, blue)."""
+    from PIL import Image
+
+    image = Image.fromarray(pixels).quantize(method=Image.Quantize.FASTOCTREE)
+    colours = np.reshape(image.getpalette() or [], (-1, 3))
+    palette = np.full((256, 4), 255, np.uint8)
+    palette[: len(colours), 1:] = colours
+    return np.asarray(image), palette
+
+
 @contextmanager
 def _video(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
     """Yields a function that adds a frame. Frames are encoded as they come, so none are kept."""
@@ -122,12 +127,13 @@ def _video(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
         # Viewers slow a GIF down to 10 frames a second if it asks for more than 50.
         rate = max(1, round(min(fps, 50) if gif else fps))
         stream: Any = container.add_stream("gif" if gif else "libx264", rate=rate)
-        stream.pix_fmt = "rgb8" if gif else "yuv420p"
+        stream.pix_fmt = "pal8" if gif else "yuv420p"
 
         def add(pixels: Array) -> None:
             if not stream.codec_context.is_open:  # H.264 takes only even sizes
                 stream.height, stream.width = (size + size % 2 for size in pixels.shape[:2])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+            form: Any = (_with_palette(pixels), "pal8") if gif else (pixels, "rgb24")
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(*form)))
 
         yield add
         container.mux(stream.encode())

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import pglab
 from agents import InputError
 from pglab import catalogue
+from pglab.seeding import Use, derive
 from tests.helpers import assert_one_line_error, python, small, small_settings, weights
 from tests.probes import Probe
 from tests.test_compare import fake_study
@@ -134,8 +135,6 @@ def test_evaluate_prints_json_that_matches_playing_gymnasium_by_hand(run):
     result = json.loads(cli("evaluate", run.folder, "--greedy", "--episodes", 20, "--json").stdout)
     assert result["interval"][0] <= result["mean"] <= result["interval"][1]
     assert (result["episodes"], result["greedy"], result["cut"]) == (20, True, 0)
-    from pglab.seeding import Use, derive
-
     agent, env = run.load_agent(), gym.make("CartPole-v1")
     for episode, expected in enumerate(result["returns"]):
         x, total, over = env.reset(seed=derive(0, Use.TEST_RESET, episode))[0], 0, False
@@ -197,6 +196,9 @@ def test_watch_records_every_frame(name, run, tmp_path):
     assert len(frames) == sum(shown.evaluation.lengths) + 2
     assert frames[0].shape == (400, 600, 3)
     assert (frames[0] != frames[7]).any()
+    env = gym.make("CartPole-v1", render_mode="rgb_array")
+    env.reset(seed=derive(0, Use.TEST_RESET, 0))
+    assert np.mean(np.abs(frames[0] - env.render().astype(int)) > 20) < 0.001
     with pytest.raises(InputError, match="already exists"):
         pglab.watch(run, out=tmp_path / name)
 
@@ -204,7 +206,7 @@ def test_watch_records_every_frame(name, run, tmp_path):
 def test_watch_opens_a_window_or_with_no_screen_records(run, monkeypatch):
     monkeypatch.setenv("DISPLAY", ":0")  # the tests draw with SDL's dummy driver
     assert pglab.watch(run, max_steps=3).file is None
-    monkeypatch.setattr("pglab.watching._has_screen", lambda: False)
+    monkeypatch.setattr("pglab.watching.has_screen", lambda: False)
     assert pglab.watch(run, max_steps=3).file == run.folder / "watch.gif"
     with pytest.raises(InputError, match="cannot draw itself"):
         pglab.watch(small("a2c", Probe()), "Counter-v0", out=run.folder / "none.gif")

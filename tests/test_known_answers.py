@@ -135,7 +135,9 @@ def test_a_narrow_box_gets_actions_in_range_and_learns_inside_it(name):
         action_space=spaces.Box(-0.1, 0.1, (1,)),
     )
     batch = {"episodes_per_update": 8} if name == "reinforce" else {"n_steps": 16}
-    agent = trained(name, env, 2000, rate=0.004, initial_std=0.4, **batch)
+    # The actor is the slower, or it would reach the flat ground past a bound before Q had a peak.
+    actor = {"hidden_sizes": [], "learning_rate": 0.004}
+    agent = trained(name, env, 2000, rate=0.03, actor_kwargs=actor, initial_std=0.4, **batch)
     assert np.abs(env.actions).max() == np.float32(0.1)
     assert agent.decide([1.0], greedy=True)[0] == pytest.approx(0.05, abs=0.025)
 
