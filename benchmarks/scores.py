@@ -21,6 +21,8 @@ from pglab.text import text_table
 from play import play_qlearning
 
 SEEDS = 5
+# Seeds 0 to 4 had a say in these presets, so they are scored on the next five.
+FROM_SEED_5 = [("a2c", "CartPole-v1"), ("a2c", "MountainCar-v0"), ("ppo-clip", "Pendulum-v1")]
 
 # RL Baselines3 Zoo's benchmark table: one greedy run each, as (score, steps).
 _PPO = [(-73.5, "1M"), (500, "100k"), (-110.4, "1M"), (88.3, "20k"), (-172.2, "100k")]
@@ -79,7 +81,7 @@ def scores(reuse: bool = False) -> None:
             "agent": agent,
             "env": env,
             "preset": "tuned",
-            "seed": 0,
+            "seed": 5 if (agent, env) in FROM_SEED_5 else 0,
             "seeds": SEEDS,
             "episodes": 100,
             "actions": ["greedy", "sampled"] if env == "Acrobot-v1" else ["greedy"],
@@ -91,11 +93,17 @@ def scores(reuse: bool = False) -> None:
     ]
     results, tables = measure(jobs, reuse), []
     for column, env in enumerate(PORTS):
-        header = ["agent", "steps", "seconds", "greedy", "worst seed", "Zoo (steps)", "matched"]
+        header = ["agent", "seeds", "steps", "seconds", "greedy", "worst", "Zoo (steps)", "matched"]
         rows = []
         for result in (result for result in results if result["env"] == env):
             greedy, zoo = result["greedy"], ZOO.get(result["agent"])
-            row = [result["agent"], f"{result['steps']:,}", f"{max(result['run_seconds']):.0f}"]
+            seeds = f"{result['seed']} to {result['seed'] + SEEDS - 1}"
+            row = [
+                result["agent"],
+                seeds,
+                f"{result['steps']:,}",
+                f"{max(result['run_seconds']):.0f}",
+            ]
             row += [with_error(greedy), f"{min(greedy):.1f}", "", ""]
             if zoo:
                 row[-2:] = "{} ({})".format(*zoo[column]), against(greedy, zoo[column][0])
