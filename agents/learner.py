@@ -51,8 +51,22 @@ class Learner:
             self.input_scale = Standardize(self.observations.size, dtype="float32")
         if settings.normalize_rewards:
             self.return_units = ReturnUnits(1, dtype="float32")
-        self.actor_net = self._build_actor()
-        self.critic_net = self.build_critic("critic")
+        self._build_actor()
+        self.build_critic("critic")
+
+    # These are compiled into the update, so putting others in their place would change nothing.
+
+    @property
+    def actor_net(self) -> keras.Model:
+        return self.networks["actor"]
+
+    @property
+    def critic_net(self) -> keras.Model:
+        return self.networks["critic"]
+
+    @property
+    def gamma(self) -> float:
+        return self.settings.gamma
 
     # What an algorithm provides
 
@@ -129,10 +143,6 @@ class Learner:
         self.per_env.append(PerEnv(self.settings.batch[1], initial))
         self.variables[name] = self.per_env[-1].variable
         return self.per_env[-1]
-
-    @property
-    def gamma(self) -> float:
-        return self.settings.gamma
 
     def policy(self, x: tf.Tensor) -> Any:
         """pi(. | x), a `Categorical` or a `Gaussian`, from the actor's logits or means."""
@@ -219,7 +229,7 @@ class Learner:
         if self.settings.decay_steps is not None:  # or it would slow every `learn` for nothing
             self._steps.assign_add(tf.cast(steps, tf.float64))
 
-    def _build_actor(self) -> keras.Model:
+    def _build_actor(self) -> None:
         if isinstance(self.actions, Choices):
             head = Probabilities(self.actions.counts, dtype="float32")
         else:
@@ -235,7 +245,7 @@ class Learner:
         )
         if network.layers[-1] is not head:
             raise InputError("build_network must add a layer given as output_activation last")
-        return self.add_network("actor", network)
+        self.add_network("actor", network)
 
     def _input_size(self, kwargs: dict[str, Any]) -> int:
         size = self.observations.size

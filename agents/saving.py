@@ -28,6 +28,11 @@ def agent_class(name: str) -> type["Agent"]:
 
 
 def state_of(agent: "Agent") -> State:
+    for name, network in agent.networks.items():
+        if network.optimizer.variables[0] is not agent.variables[f"{name}/optimizer/0"]:
+            raise InputError(
+                f"the {name} was compiled again; choose its optimiser in build_network"
+            )
     arrays = {name: np.asarray(variable.numpy()) for name, variable in agent.variables.items()}
     for name, array in arrays.items():
         if not np.isfinite(array).all():

@@ -9,7 +9,7 @@ from pglab.text import text_table
 
 SMALL = 1_000_000
 
-BOOKKEEPING = {
+BOOKKEEPING: dict[str, dict[str, object]] = {
     "compiled, a2c": {"agent": "a2c", "env": "Acrobot-v1", "steps": 30_000_000},
     "compiled, the chapter's A2C": {
         "agent": "a2c",

@@ -94,7 +94,9 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
     values = catalogue.preset_values(agent, preset, env)
-    of_the_run = {key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values}
+    of_the_run: dict[str, Any] = {
+        key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values
+    }
     return {**of_the_run, "settings": values}
 
 

@@ -118,6 +118,13 @@ def test_scaling_is_saved_and_evaluation_leaves_it_alone(tmp_path):
     np.testing.assert_array_equal(loaded.actor_net(x), agent.actor_net(x))
 
 
+def test_a_replaced_optimiser_is_not_dropped_in_silence(tmp_path):
+    agent = small("a2c", Probe())
+    agent.critic_net.compile("sgd", "mse")
+    with pytest.raises(InputError, match="critic was compiled again"):
+        agent.save(tmp_path / "agent")
+
+
 @pytest.fixture
 def saved(tmp_path):
     small("a2c", Probe()).save(tmp_path / "agent")

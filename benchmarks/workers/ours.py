@@ -46,7 +46,9 @@ def main(job: dict[str, Any]) -> dict[str, float]:
         setattr(Recorder, name, marked(getattr(Recorder, name)))
 
     began = time.time()
-    options = {key: job.get(key) for key in ("steps", "seed", "loop")} | equal_settings(job)
+    options: dict[str, Any] = {
+        key: job.get(key) for key in ("steps", "seed", "loop")
+    } | equal_settings(job)
     run = pglab.train(
         job["agent"], job["env"], progress=False, **options, **job.get("settings", {})
     )
