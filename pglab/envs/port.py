@@ -48,7 +48,8 @@ def sin(angle: tf.Tensor) -> tf.Tensor:
     # Pi in two parts, the first with few digits, so that the subtraction loses none.
     rest = angle - 3.140625 * half_turns - (math.pi - 3.140625) * half_turns
     sign = 1.0 - 2.0 * half_turns + 4.0 * tf.floor(0.5 * half_turns)
-    return sign * rest * tf.math.polyval(_SINE_SERIES, rest * rest)
+    series = [tf.constant(coefficient, angle.dtype) for coefficient in _SINE_SERIES]
+    return sign * rest * tf.math.polyval(series, rest * rest)
 
 
 def cos(angle: tf.Tensor) -> tf.Tensor:
