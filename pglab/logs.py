@@ -1,6 +1,7 @@
 """The CSV files of a run, which can be wound back to a checkpoint."""
 
 import os
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,30 +12,34 @@ from agents.spaces import Array
 
 
 class Log:
-    """An append-only CSV file. Opening it at `size` drops whatever was written after that."""
+    """An append-only CSV file. Opening it drops whatever follows its first `size` bytes."""
 
-    def __init__(self, path: Path, size: int) -> None:
+    def __init__(self, path: Path, size: int, checksum: int) -> None:
         if path.is_symlink():  # a folder from somebody else must not cut a file outside it
             raise InputError(f"{path} is a link; a run only writes files of its own")
         if size > (path.stat().st_size if path.exists() else 0):
             raise InputError(f"{path} is shorter than at the last checkpoint; was it edited?")
-        self._file = path.open("a+b", buffering=0)
-        self._file.seek(max(size - 1, 0))
-        if size and self._file.read(1) != b"\n":
-            self._file.close()
-            raise InputError(f"{path} has changed since the last checkpoint; was it edited?")
+        if size:
+            with path.open("rb") as file:
+                if zlib.crc32(file.read(size)) != checksum:
+                    raise InputError(
+                        f"{path} has changed since the last checkpoint; was it edited?"
+                    )
+        self._file = path.open("ab", buffering=0)
         self._file.truncate(size)
-        self._path, self.size = path, size
+        self._path, self.size, self.checksum = path, size, checksum
 
     def append(self, names: Sequence[str], lines: Iterable[str]) -> None:
         text = "".join(lines) if self.size else ",".join(names) + "\n" + "".join(lines)
-        rest = memoryview(text.encode())
+        data = text.encode()
+        rest = memoryview(data)
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]
         except OSError as error:
             raise OSError(error.errno, f"cannot write {self._path}: {error.strerror}") from None
-        self.size += len(text.encode())
+        self.size += len(data)
+        self.checksum = zlib.crc32(data, self.checksum)
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

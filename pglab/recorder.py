@@ -54,11 +54,13 @@ class Recorder:
         self._max_episodes = run.config.episodes or 2**62
 
     def __enter__(self) -> Self:
-        folder, config = self.run.folder, self.run.config
+        folder, config, start = self.run.folder, self.run.config, self._start
         with ExitStack() as stack:
-            self._episode_log = Log(folder / runs.EPISODES, self._start.episodes_bytes)
+            self._episode_log = Log(
+                folder / runs.EPISODES, start.episodes_bytes, start.episodes_crc
+            )
             stack.callback(self._episode_log.close)
-            self._update_log = Log(folder / runs.UPDATES, self._start.updates_bytes)
+            self._update_log = Log(folder / runs.UPDATES, start.updates_bytes, start.updates_crc)
             stack.callback(self._update_log.close)
             for leftover in folder.glob(f".*{archive.PARTIAL}.*"):
                 leftover.unlink()
@@ -188,6 +190,8 @@ class Recorder:
             episodes=self.episodes,
             seconds=self.seconds,
             episodes_bytes=self._episode_log.size,
+            episodes_crc=self._episode_log.checksum,
             updates_bytes=self._update_log.size,
+            updates_crc=self._update_log.checksum,
         ).model_dump()
         archive.write(self.run.folder / runs.CHECKPOINT, header, {**arrays, **self.loop_state})

@@ -40,7 +40,9 @@ class Position(Checked):
     episodes: Natural = 0
     seconds: NonNegative = 0.0
     episodes_bytes: Natural = 0
+    episodes_crc: Natural = 0
     updates_bytes: Natural = 0
+    updates_crc: Natural = 0
 
 
 class Run:

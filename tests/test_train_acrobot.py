@@ -69,6 +69,7 @@ def test_the_default_experiment_reproduces(tmp_path):
     np.testing.assert_array_equal(weights(again.load_agent()), weights(run.load_agent()))
 
 
+@pytest.mark.slow
 def test_another_agent_is_compared_with_the_chapter(tmp_path):
     done = python(SCRIPT, "--agent", "ppo-clip", "--seed", 3, "--seeds", 0, "--out", tmp_path)
     assert "Beats the chapter's -93.9" in done.stdout
