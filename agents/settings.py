@@ -170,10 +170,11 @@ class A3CSettings(A2CSettings):
 
 
 class ActorCriticSettings(StepSettings):
-    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=5e-4)
-    n_steps: Count = 32
+    actor_kwargs: Network = Network(output_gain=0.01, learning_rate=3e-4)
+    critic_kwargs: Critic = Critic(activation="relu")  # tanh is slow to reach unscaled returns
+    n_steps: Count = 8
     """Steps from each environment between updates."""
-    critic_epochs: Count = 8
+    critic_epochs: Count = 4
     """SARSA and TD(0) steps on each batch, before the actor's one step."""
 
 
@@ -211,9 +212,12 @@ class SurrogateSettings(StepSettings):
 
 class PPOSettings(SurrogateSettings):
     actor_kwargs: Network = Network(output_gain=0.01, learning_rate=3e-4)
+    critic_kwargs: Critic = Critic(activation="relu")  # tanh is slow to reach unscaled returns
+    epochs: Count = 4
+    """Passes over each rollout."""
     beta: NonNegative = 1.0
     """The KL penalty's weight, at first."""
-    kl_target: Positive | None = 0.01
+    kl_target: Positive | None = 0.005
     """Halve or double beta to keep each update's KL near this. None keeps beta fixed."""
     clip: Positive | None = None
     """Clip the ratio to 1 +- this instead of penalising KL, an extension. 0.2 is usual."""
