@@ -21,8 +21,12 @@ from pglab.text import text_table
 from play import play_qlearning
 
 SEEDS = 5
-# Seeds 0 to 4 had a say in these presets, so they are scored on the next five.
-FROM_SEED_5 = [("a2c", "CartPole-v1"), ("a2c", "MountainCar-v0"), ("ppo-clip", "Pendulum-v1")]
+# The seeds below these had a say in the presets, so scoring starts past them.
+FIRST_SEED = {
+    ("a2c", "CartPole-v1"): 5,
+    ("a2c", "MountainCar-v0"): 10,
+    ("ppo-clip", "Pendulum-v1"): 5,
+}
 
 # RL Baselines3 Zoo's benchmark table: one greedy run each, as (score, steps).
 _PPO = [(-73.5, "1M"), (500, "100k"), (-110.4, "1M"), (88.3, "20k"), (-172.2, "100k")]
@@ -81,7 +85,7 @@ def scores(reuse: bool = False) -> None:
             "agent": agent,
             "env": env,
             "preset": "tuned",
-            "seed": 5 if (agent, env) in FROM_SEED_5 else 0,
+            "seed": FIRST_SEED.get((agent, env), 0),
             "seeds": SEEDS,
             "episodes": 100,
             "actions": ["greedy", "sampled"] if env == "Acrobot-v1" else ["greedy"],

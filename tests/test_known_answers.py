@@ -25,7 +25,8 @@ def test_a_time_limit_is_no_ending(name):
     agent = trained(name, endless_reward(), 400, gamma=0.9, rate=0.05, decay_steps=2000)
     assert value(agent, 1) == pytest.approx(10, abs=0.1)
     if name == "ac":
-        assert float(agent.q_net(np.array([[1.0, 1, 0]]))[0, 0]) == pytest.approx(10, abs=0.2)
+        pair = [1.0, *np.eye(2)[agent.decide([1.0], greedy=True)]]  # SARSA learns what is taken
+        assert float(agent.q_net(np.array([pair]))[0, 0]) == pytest.approx(10, abs=0.2)
 
 
 def test_the_notes_preset_takes_a_time_limit_for_an_ending():
