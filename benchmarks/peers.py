@@ -60,13 +60,14 @@ class Race:
         print(job["agent"], job["env"], job["envs"], "done", file=sys.stderr)
         return [{name: median(run[name] for run in r) for name in r[0]} for r in runs.values()]
 
-    def cores(self) -> str:
+    def method(self) -> str:
         used = [
             f"{worker} with {envs} environments"
             for (worker, envs), core in self._cores.items()
             if core is None and worker in self._workers
         ]
-        return f"Faster on all cores than on one: {', '.join(used) or 'neither side'}."
+        faster = ", ".join(used) or "neither side"
+        return f"Turns for each row: {self._turns}. Faster on all cores than on one: {faster}."
 
 
 def _both(ours: Figures, peer: Figures) -> list[str]:
@@ -95,7 +96,7 @@ def _rejax(turns: int) -> None:
         text_table(["task", "envs x steps", "ours, steps/s", "Rejax", "ratio", *TIMES], rows),
         f"The ratio's geometric mean is {geometric_mean(ratios):.2f}, and its least is "
         f"{min(ratios):.2f}. The first update comes after {geometric_mean(starts):.2f} of Rejax's "
-        f"time, and {max(starts):.2f} at worst. {race.cores()}",
+        f"time, and {max(starts):.2f} at worst. {race.method()}",
     )
 
 
@@ -113,7 +114,7 @@ def _sb3(turns: int) -> None:
         shares = f"{ours['rate'] / peer['rate']:.2f}", f"{ours['rate'] / alone['rate']:.0%}"
         rows.append([env, str(envs), agent, *_rates(ours, peer), *shares, *_both(ours, peer)])
     header = ["task", "envs", "agent", "ours, steps/s", "SB3", "ratio", "of the environments' rate"]
-    publish("sb3", text_table([*header, *TIMES], rows), race.cores())
+    publish("sb3", text_table([*header, *TIMES], rows), race.method())
 
 
 def _zoo(turns: int) -> None:

@@ -72,7 +72,7 @@ def rows(run):
 
 def test_a_compiled_run_survives_kills_and_ends_as_an_unbroken_one(start, tmp_path):
     folder = tmp_path / "run"
-    process = start("train", *PPO, "--steps", 1_000_000, "--out", folder)
+    process = start("train", *PPO, "--steps", 3_000_000, "--out", folder)
     wait_for_checkpoint(process, folder)
     process.send_signal(signal.SIGSTOP)  # so that it is still there to be in the way
     with pytest.raises(InputError, match="another process is writing"):
@@ -108,18 +108,20 @@ def test_a_compiled_run_survives_kills_and_ends_as_an_unbroken_one(start, tmp_pa
 
 @pytest.mark.parametrize("loop", ["vector", "play"])
 def test_the_other_loops_lose_no_row_and_double_none(loop, start, tmp_path):
-    process = start("train", *PPO, "--loop", loop, "--steps", 20_000, "--out", tmp_path)
+    process = start("train", *PPO, "--loop", loop, "--steps", 10**9, "--out", tmp_path)
     wait_for_checkpoint(process, tmp_path, after=1000)
     process.kill()
     process.wait()
     run = pglab.Run(tmp_path)
-    assert not run.finished
+    # The run was endless so that the kill could not come too late. Now give it an end.
+    length = run.position.steps + 2000
+    run.config.changed(steps=length).write(tmp_path / "config.json")
     kept = rows(run)[: run.position.episodes]
     assert len(kept) > 5
     pglab.resume(run, progress=False)
     np.testing.assert_array_equal(rows(run)[: len(kept)], kept)
     assert run.finished
-    assert run.episodes["length"].sum() <= run.position.steps < 20_000 + 256
+    assert run.episodes["length"].sum() <= run.position.steps < length + 256
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
