@@ -16,7 +16,7 @@ import pglab
 from pglab.runtime import short_errors
 
 if TYPE_CHECKING:
-    from pglab.config import Config
+    from pglab.runs.config import Config
 
 ENV = "Acrobot-v1"
 FURTHER_SEEDS = {"notes": 30, "tuned": 4}
@@ -27,8 +27,8 @@ def chapter_run(config: "Config", out: Path) -> tuple["pglab.Run", "agents.Agent
     import gymnasium as gym
 
     from pglab.loops.play import Recorded
-    from pglab.recorder import Recorder
-    from pglab.runs import creating
+    from pglab.runs.folder import creating
+    from pglab.runs.recorder import Recorder
     from play import play_qlearning
 
     env = gym.make(ENV)
@@ -73,9 +73,9 @@ def main(
         gpu: Use a GPU. These networks are too small to gain from one.
     """
     pglab.configure(gpu)  # before TensorFlow loads, which is why the imports wait until here
-    from pglab import runs
     from pglab.reproduction import Experiment, further_seeds, run_test
-    from pglab.training import describe
+    from pglab.runs import folder as runs
+    from pglab.training.train import describe
 
     preset = preset or ("notes" if agent == "a2c" else "tuned")
     seeds = FURTHER_SEEDS.get(preset, 0) if seeds is None else seeds

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from agents.a3c import A3CAgent
     from agents.actor_critic import ActorCriticAgent
     from agents.base import Agent
-    from agents.ddpg import DDPGAgent
-    from agents.dqn import DQNAgent
-    from agents.dyna import DynaQAgent
     from agents.npg import NaturalPolicyGradientAgent
+    from agents.off_policy.ddpg import DDPGAgent
+    from agents.off_policy.dqn import DQNAgent
+    from agents.off_policy.sac import SACAgent
     from agents.ppo import PPOAgent
-    from agents.q_learning import QLearningAgent
     from agents.reinforce import ReinforceAgent
-    from agents.sac import SACAgent
-    from agents.sarsa import SarsaAgent
-    from agents.saving import load
-    from agents.td import TDAgent
+    from agents.storage.saving import load
+    from agents.tabular.dyna import DynaQAgent
+    from agents.tabular.q_learning import QLearningAgent
+    from agents.tabular.sarsa import SarsaAgent
+    from agents.tabular.td import TDAgent
     from agents.trpo import TRPOAgent
 
 AGENT_MODULES = {
@@ -34,15 +34,15 @@ AGENT_MODULES = {
     "PPOAgent": "ppo",
     "NaturalPolicyGradientAgent": "npg",
     "TRPOAgent": "trpo",
-    "DQNAgent": "dqn",
-    "DDPGAgent": "ddpg",
-    "SACAgent": "sac",
-    "TDAgent": "td",
-    "SarsaAgent": "sarsa",
-    "QLearningAgent": "q_learning",
-    "DynaQAgent": "dyna",
+    "DQNAgent": "off_policy.dqn",
+    "DDPGAgent": "off_policy.ddpg",
+    "SACAgent": "off_policy.sac",
+    "TDAgent": "tabular.td",
+    "SarsaAgent": "tabular.sarsa",
+    "QLearningAgent": "tabular.q_learning",
+    "DynaQAgent": "tabular.dyna",
 }
-_MODULES = {**AGENT_MODULES, "Agent": "base", "load": "saving"}
+_MODULES = {**AGENT_MODULES, "Agent": "base", "load": "storage.saving"}
 
 __all__ = [
     "A3CAgent",

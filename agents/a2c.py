@@ -12,9 +12,9 @@ With `n_steps` or `envs` above 1, u is the n-step return and the losses are mean
 import tensorflow as tf
 
 from agents.base import Agent
+from agents.experience.rollout import Rollout
 from agents.formulas import discounts, explained_variance, lambda_returns
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
 from agents.settings import A2CSettings
 
 

@@ -16,12 +16,12 @@ from typing import Protocol
 import tensorflow as tf
 
 from agents.a2c import AdvantageActorCriticAgent
+from agents.experience.rollout import Rollout
+from agents.experience.spaces import Array, Spaces
 from agents.learner import Diagnostics
-from agents.networks import assign_flat, flatten, unflatten
-from agents.rollout import Rollout
+from agents.networks.functions import assign_flat, flatten, unflatten
 from agents.settings import A3CSettings
-from agents.spaces import Array, Spaces
-from agents.xla import Compiled
+from agents.xla.compiling import Compiled
 
 
 class GlobalNetwork(Protocol):

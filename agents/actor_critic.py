@@ -11,9 +11,9 @@ used by one update and dropped.
 import tensorflow as tf
 
 from agents.base import Agent
+from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, td_targets
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
 from agents.settings import ActorCriticSettings
 from agents.xla import repeat
 

@@ -10,15 +10,16 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from agents import archive, saving
 from agents.errors import DivergedError, InputError
+from agents.experience.rollout import Buffer
+from agents.experience.spaces import Array, Reals, Spaces, checked_reward
 from agents.learner import MAX_DIAGNOSTICS, Learner
-from agents.networks import with_names
+from agents.networks.functions import with_names
 from agents.policies import GREEDY
-from agents.rollout import Buffer
 from agents.settings import Settings
-from agents.spaces import Array, Reals, Spaces, checked_reward
-from agents.xla import Compiled, as_one_kernel
+from agents.storage import archive, saving
+from agents.xla.compiling import Compiled
+from agents.xla.control import as_one_kernel
 
 _REMEMBERED_DECISIONS = 10_000
 _SMALL_BATCH = 64

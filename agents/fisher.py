@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from agents.networks import flatten
+from agents.networks.functions import flatten
 
 Product = Callable[[tf.Tensor], tf.Tensor]
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import tensorflow as tf
 
-from agents.rollout import Rollout
+from agents.experience.rollout import Rollout
 from agents.xla import scan
 
 

@@ -8,13 +8,20 @@ import numpy as np
 import tensorflow as tf
 
 from agents.errors import InputError
+from agents.experience.rollout import Layout, PerEnv, Rollout
+from agents.experience.spaces import (
+    Choices,
+    Observations,
+    Reals,
+    Spaces,
+    action_codec,
+    require_kinds,
+)
 from agents.formulas import mean
-from agents.heads import EpsilonGreedy, Means, Probabilities
-from agents.networks import lookup, through
-from agents.rollout import Layout, PerEnv, Rollout
-from agents.scaling import ReturnUnits, Standardize, scale_rewards
+from agents.networks.functions import lookup, through
+from agents.networks.heads import EpsilonGreedy, Means, Probabilities
+from agents.networks.scaling import ReturnUnits, Standardize, scale_rewards
 from agents.settings import EpsilonSettings, Settings
-from agents.spaces import Choices, Observations, Reals, Spaces, action_codec, require_kinds
 
 Diagnostics = dict[str, tf.Tensor]
 MAX_DIAGNOSTICS = 12

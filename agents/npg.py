@@ -6,10 +6,10 @@ step       sqrt(2 delta / x'F x) x,     so that KL, about step'F step / 2, is de
 
 import tensorflow as tf
 
+from agents.experience.rollout import Rollout
 from agents.fisher import conjugate_gradients, fisher_vector_product
 from agents.learner import Diagnostics
-from agents.networks import assign_flat, flatten
-from agents.rollout import Rollout
+from agents.networks.functions import assign_flat, flatten
 from agents.settings import NaturalSettings
 from agents.surrogate import Samples, SurrogateAgent
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from agents.experience.rollout import Rollout
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
 from agents.settings import PPOSettings
 from agents.surrogate import Samples, SurrogateAgent
 

@@ -13,9 +13,9 @@ The notes improve it a step at a time, and each step is a setting:
 import tensorflow as tf
 
 from agents.base import Agent
+from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, lambda_returns, mean
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
 from agents.settings import ReinforceSettings
 from agents.xla import repeat
 

@@ -14,9 +14,9 @@ import numpy as np
 import tensorflow as tf
 
 from agents.base import Agent
+from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, lambda_returns, standardized
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
 from agents.settings import SurrogateSettings
 from agents.xla import repeat
 

@@ -9,7 +9,7 @@ within the bound. If no length does both, the policy stays as it was.
 import tensorflow as tf
 
 from agents.learner import Diagnostics
-from agents.networks import assign_flat, flatten
+from agents.networks.functions import assign_flat, flatten
 from agents.npg import NaturalPolicyGradientAgent
 from agents.settings import TRPOSettings
 from agents.surrogate import Samples

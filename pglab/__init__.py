@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pglab.comparison import compare
-    from pglab.evaluation import evaluate
-    from pglab.exporting import export
+    from pglab.analysis.comparison import compare
+    from pglab.analysis.evaluation import evaluate
+    from pglab.analysis.watching import watch
+    from pglab.exporting.export import export
     from pglab.listing import listing
     from pglab.model_based.beam import BeamSearchAgent
     from pglab.model_based.fitted_value import FittedValueAgent
     from pglab.model_based.guided import GuidedPolicyAgent
     from pglab.resuming import resume
-    from pglab.runs import Run, load_agent
+    from pglab.runs.folder import Run, load_agent
     from pglab.runtime import configure
-    from pglab.sweeping import sweep
-    from pglab.training import plan, train
-    from pglab.watching import watch
+    from pglab.sweeps.sweep import sweep
+    from pglab.training.train import plan, train
 
     list = listing
 
@@ -29,18 +29,18 @@ _SOURCES = {
     "BeamSearchAgent": "model_based.beam.BeamSearchAgent",
     "FittedValueAgent": "model_based.fitted_value.FittedValueAgent",
     "GuidedPolicyAgent": "model_based.guided.GuidedPolicyAgent",
-    "Run": "runs.Run",
-    "compare": "comparison.compare",
+    "Run": "runs.folder.Run",
+    "compare": "analysis.comparison.compare",
     "configure": "runtime.configure",
-    "evaluate": "evaluation.evaluate",
-    "export": "exporting.export",
+    "evaluate": "analysis.evaluation.evaluate",
+    "export": "exporting.export.export",
     "list": "listing.listing",
-    "load_agent": "runs.load_agent",
-    "plan": "training.plan",
+    "load_agent": "runs.folder.load_agent",
+    "plan": "training.train.plan",
     "resume": "resuming.resume",
-    "sweep": "sweeping.sweep",
-    "train": "training.train",
-    "watch": "watching.watch",
+    "sweep": "sweeps.sweep.sweep",
+    "train": "training.train.train",
+    "watch": "analysis.watching.watch",
 }
 
 # Without `list`, which a star import must not put in place of Python's own.

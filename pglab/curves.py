@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.spaces import Array
-from pglab.runs import Table
+from agents.experience.spaces import Array
+from pglab.runs.folder import Table
 
 POINTS = 200
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from agents.archive import replacing
-from pglab.config import Config
-from pglab.evaluation import Evaluation, Trial, play_trial
-from pglab.progress import counted
-from pglab.runs import Run, creating
+from agents.storage.archive import replacing
+from pglab.analysis.evaluation import Evaluation, Trial, play_trial
+from pglab.runs.config import Config
+from pglab.runs.folder import Run, creating
+from pglab.runs.progress import counted
 from pglab.statistics import confidence_interval, prediction_interval
-from pglab.training import describe
+from pglab.training.train import describe
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -71,7 +71,7 @@ def run_test(agent: "Agent", seed: int, greedy: bool) -> Evaluation:
 
 def further_seeds(study: Config, out: Path, greedy: bool) -> list[tuple[Run, Evaluation]]:
     """Train and test each of a study's seeds, all through one compiled program."""
-    from pglab.trainer import Trainer
+    from pglab.training.session import Trainer
 
     print(describe(study), file=sys.stderr)
     trainer = Trainer(study, ENV, progress=False)
@@ -134,7 +134,7 @@ class Experiment:
 
     def save(self) -> Path:
         """Write `result.json` and the figure into the run's folder. Returns the figure's path."""
-        from pglab.plots import experiment_figure, save_figure
+        from pglab.analysis.plots import experiment_figure, save_figure
 
         with replacing(self.run.folder / "result.json") as temporary:
             temporary.write_text(json.dumps(self.to_dict(), indent=2) + "\n", "utf-8")

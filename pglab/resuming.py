@@ -4,17 +4,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agents.archive import StrPath
 from agents.errors import InputError
-from pglab import runs
-from pglab.board import require_tensorboard
-from pglab.config import Config
+from agents.storage.archive import StrPath
 from pglab.envs.making import EnvMaker
-from pglab.launching import launched
 from pglab.parallel.engine import Place
-from pglab.runs import Run
-from pglab.sweeping import Sweep, resume_sweep
-from pglab.training import choose_loop, describe, trusted_env
+from pglab.runs import folder as runs
+from pglab.runs.board import require_tensorboard
+from pglab.runs.config import Config
+from pglab.runs.folder import Run
+from pglab.sweeps.sweep import Sweep, resume_sweep
+from pglab.training.dispatch import launched
+from pglab.training.train import choose_loop, describe, trusted_env
 
 
 def resume(

@@ -9,7 +9,7 @@ import pytest
 
 import agents
 import pglab
-from agents.rollout import Rollout
+from agents.experience.rollout import Rollout
 
 ROOT = Path(__file__).parent.parent
 

@@ -206,7 +206,7 @@ def test_watch_records_every_frame(name, run, tmp_path):
 def test_watch_opens_a_window_or_with_no_screen_records(run, monkeypatch):
     monkeypatch.setenv("DISPLAY", ":0")  # the tests draw with SDL's dummy driver
     assert pglab.watch(run, max_steps=3).file is None
-    monkeypatch.setattr("pglab.watching.has_screen", lambda: False)
+    monkeypatch.setattr("pglab.analysis.watching.has_screen", lambda: False)
     assert pglab.watch(run, max_steps=3).file == run.folder / "watch.gif"
     with pytest.raises(InputError, match="cannot draw itself"):
         pglab.watch(small("a2c", Probe()), "Counter-v0", out=run.folder / "none.gif")

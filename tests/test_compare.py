@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import pglab
-from agents import InputError, archive
+from agents import InputError
+from agents.storage import archive
 from pglab.curves import curves
-from pglab.logs import by_window
+from pglab.runs.logs import by_window
 
 
 def fake_run(folder, score, seed=0, agent="ppo", env="CartPole-v1", done=100):

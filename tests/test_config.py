@@ -6,8 +6,8 @@ import tensorflow as tf
 import pglab
 from agents import InputError
 from pglab import catalogue
+from pglab.cli.flags import key_values
 from pglab.envs import PORTS
-from pglab.flags import key_values
 from tests.helpers import NAMES
 
 TEXT = """{

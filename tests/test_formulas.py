@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from agents.experience.rollout import PerEnv
 from agents.formulas import discounts, explained_variance, lambda_returns, standardized, td_targets
+from agents.networks.scaling import ReturnUnits, Standardize, scale_rewards
 from agents.policies import GREEDY, Categorical, Gaussian
-from agents.rollout import PerEnv
-from agents.scaling import ReturnUnits, Standardize, scale_rewards
 from tests.helpers import rollout
 
 seeds = st.integers(0, 2**32)

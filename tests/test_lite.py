@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 import agents
-from agents import lite
+from agents.xla import lite
 from play import play_qlearning
 from tests.helpers import small
 from tests.probes import Probe

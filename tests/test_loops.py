@@ -7,10 +7,11 @@ import tensorflow as tf
 
 import pglab
 from agents import Agent, InputError
-from agents.rollout import Rollout
-from agents.saving import agent_class
-from pglab import catalogue, runs
-from pglab.trainer import Trainer
+from agents.experience.rollout import Rollout
+from agents.storage.saving import agent_class
+from pglab import catalogue
+from pglab.runs import folder as runs
+from pglab.training.session import Trainer
 from tests.helpers import NAMES, SMALL, slow, small, small_settings, weights
 from tests.probes import Probe, counter, never_ending
 
@@ -189,7 +190,7 @@ def test_a_runs_length_is_rounded_up_to_a_whole_update(loop):
 
 
 def test_waiting_for_a_whole_episode_has_a_limit(monkeypatch):
-    monkeypatch.setattr("agents.rollout.MAX_EPISODE_STEPS", 50)
+    monkeypatch.setattr("agents.experience.rollout.MAX_EPISODE_STEPS", 50)
     for loop in "play", "vector":
         with pytest.raises(InputError, match="give the environment a time limit"):
             pglab.train("reinforce", never_ending, steps=100, loop=loop, progress=False)

@@ -7,9 +7,9 @@ import pytest
 from gymnasium import spaces
 
 from agents import ReinforceAgent
-from agents.rollout import side_by_side
-from agents.spaces import Spaces
-from agents.xla import Compiled
+from agents.experience.rollout import side_by_side
+from agents.experience.spaces import Spaces
+from agents.xla.compiling import Compiled
 from play import play_qlearning
 from tests.probes import Probe
 

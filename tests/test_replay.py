@@ -14,8 +14,8 @@ from scipy import integrate
 import agents
 import pglab
 from agents import InputError
+from agents.experience.rollout import Rollout
 from agents.policies import Gaussian, Squashed
-from agents.rollout import Rollout
 from play import play_qlearning
 from tests.helpers import rollout, slow, small, small_settings, weights
 from tests.probes import Probe, coin, counter, endless_reward

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import agents
 import pglab
-from agents import InputError, space_json
-from agents.spaces import Observations, action_codec
+from agents import InputError
+from agents.experience import space_json
+from agents.experience.spaces import Observations, action_codec
 from play import play_qlearning
 from tests.helpers import NAMES, small, small_settings, weights
 from tests.probes import Probe

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from agents.fisher import conjugate_gradients, fisher_vector_product
-from agents.networks import flatten
+from agents.networks.functions import flatten
 from play import play_qlearning
 from tests.helpers import actor_weights, rollout, small, weights
 from tests.probes import Probe

@@ -7,8 +7,8 @@ import pytest
 import pglab
 from agents import InputError
 from pglab.catalogue import AGENTS
-from pglab.flags import space_from
-from pglab.search_space import changed, checked_space, default_space
+from pglab.cli.flags import space_from
+from pglab.sweeps.space import changed, checked_space, default_space
 from tests.helpers import assert_one_line_error, python, snapshot, task_for
 from tests.probes import Probe
 

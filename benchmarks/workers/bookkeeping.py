@@ -10,7 +10,7 @@ import pglab
 
 def main(job: dict[str, Any]) -> dict[str, float]:
     pglab.configure()
-    from pglab.recorder import Recorder
+    from pglab.runs.recorder import Recorder
 
     spent = 0.0
 

@@ -59,8 +59,8 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     if max(job.get("hidden", [0])) >= 256:  # as docs/workbench.md advises for wide layers
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(len(os.sched_getaffinity(0)))
     pglab.configure()
-    from pglab import trainer  # noqa: F401 - so that importing is not counted as compiling
-    from pglab.recorder import Recorder
+    from pglab.runs.recorder import Recorder
+    from pglab.training import session as trainer  # noqa: F401 - so that importing is not counted as compiling
 
     marks = []
 

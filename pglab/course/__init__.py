@@ -1,10 +1,10 @@
 """What the notebooks need that is no algorithm. Only `pglab.course.tabular` loads TensorFlow."""
 
+from pglab.analysis.plots import COLOURS, INK
 from pglab.course.display import animation, source, table
 from pglab.course.exercises import check
 from pglab.course.figures import band, bars, dots, legend_below, panels, returns_by_step, use_style
 from pglab.course.pictures import draw_acrobot, draw_lake
-from pglab.plots import COLOURS, INK
 
 BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, BLACK, GREY = COLOURS
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agents.spaces import Array
+from agents.experience.spaces import Array
 
 FLIPPED = "The sign is flipped: this is the negative of the answer."
 

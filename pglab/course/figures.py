@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
-from agents.spaces import Array
-from pglab.plots import COLOURS, INK
-from pglab.runs import Run
+from agents.experience.spaces import Array
+from pglab.analysis.plots import COLOURS, INK
+from pglab.runs.folder import Run
 
 
 def use_style() -> None:

@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
 
-from agents.spaces import Array
-from pglab.plots import BLUE, INK, ORANGE
+from agents.experience.spaces import Array
+from pglab.analysis.plots import BLUE, INK, ORANGE
 
 _ARROWS = "←↓→↑"  # FrozenLake's actions, in order
 

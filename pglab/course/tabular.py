@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from agents.base import Agent
-from agents.rollout import Rollout
-from agents.spaces import Array
+from agents.experience.rollout import Rollout
+from agents.experience.spaces import Array
 from pglab.mdp import MDP, Episodes, MDPEnv
 
 

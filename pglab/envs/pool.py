@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agents.base import Agent
-from agents.spaces import Array, checked_reward
+from agents.experience.spaces import Array, checked_reward
 from pglab.envs.making import Env, make_distinct
 
 

@@ -15,12 +15,12 @@ import tensorflow as tf
 
 from agents.base import Agent
 from agents.errors import InputError
+from agents.experience.rollout import Rollout
+from agents.experience.spaces import Array, Reals
 from agents.learner import MAX_DIAGNOSTICS
-from agents.rollout import Rollout
-from agents.spaces import Array, Reals
-from agents.xla import Compiled
+from agents.xla.compiling import Compiled
 from pglab.envs.port import Port, State
-from pglab.recorder import Recorder
+from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, stream
 
 _BLOCK_STEPS = 2**15

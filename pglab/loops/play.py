@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium as gym
 
 from agents.base import Agent
-from agents.spaces import checked_reward
+from agents.experience.spaces import checked_reward
 from pglab.envs.making import Env
-from pglab.recorder import Recorder
+from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 from play import play_qlearning
 

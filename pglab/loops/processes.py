@@ -7,11 +7,11 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from agents.a3c import A3CAgent
-from pglab import runs
 from pglab.parallel import a3c_worker
 from pglab.parallel.engine import Engine, WorkerLostError, say
 from pglab.parallel.job import Job
-from pglab.recorder import Recorder
+from pglab.runs import folder as runs
+from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 
 _SECONDS_TO_DISMISS = 2

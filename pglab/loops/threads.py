@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from agents.a3c import A3CAgent, A3CWorker
 from pglab.envs.making import Env, make_distinct
 from pglab.loops.play import Recorded, Stop, play_until_stopped
-from pglab.recorder import Recorder
+from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 
 

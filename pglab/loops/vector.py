@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from agents import lite
 from agents.base import Agent
-from agents.rollout import require_end, side_by_side
-from agents.spaces import Array
+from agents.experience.rollout import require_end, side_by_side
+from agents.experience.spaces import Array
+from agents.xla import lite
 from pglab.envs.making import Env
 from pglab.envs.pool import Pool
-from pglab.recorder import Recorder
+from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 
 

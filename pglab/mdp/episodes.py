@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agents.errors import InputError
-from agents.spaces import Array
+from agents.experience.spaces import Array
 from pglab.mdp.model import MDP
 
 _MAX_EPISODES = 100_000

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agents.errors import InputError
-from agents.spaces import Array
+from agents.experience.spaces import Array
 
 _ROUNDING = 1e-6  # a policy may come from a float32 network
 _MAX_SWEEPS = 100_000

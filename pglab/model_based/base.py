@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from agents.base import Agent
 from agents.errors import InputError
-from agents.spaces import Spaces
+from agents.experience.spaces import Spaces
 from pglab.envs import PORTS, load_port, ported_id
 from pglab.envs.making import make
 from pglab.envs.port import State

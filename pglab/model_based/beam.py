@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow as tf
 
 from agents.errors import InputError
+from agents.experience.rollout import Rollout
+from agents.experience.spaces import Array
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
-from agents.spaces import Array
-from agents.xla import Compiled
+from agents.xla.compiling import Compiled
 from pglab.envs.port import Port
 from pglab.model_based.base import ModelAgent
 from pglab.model_based.settings import BeamSettings

@@ -12,9 +12,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from agents.heads import EpsilonGreedy
+from agents.experience.rollout import Rollout
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
+from agents.networks.heads import EpsilonGreedy
 from agents.xla import averaged
 from pglab.model_based.base import ModelAgent
 from pglab.model_based.settings import FittedValueSettings

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from agents.heads import Bounded
+from agents.experience.rollout import Rollout
 from agents.learner import Diagnostics
-from agents.rollout import Rollout
+from agents.networks.heads import Bounded
 from agents.xla import averaged
 from pglab.model_based import ilqr
 from pglab.model_based.base import ModelAgent

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from agents.spaces import Array, checked_reward
+from agents.experience.spaces import Array, checked_reward
 from pglab.envs.making import Env, make
 from pglab.parallel.engine import WorkerLostError
 from pglab.parallel.job import Job

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from agents.archive import replacing
 from agents.errors import InputError
-from pglab.runs import CHECKPOINT, CONFIG, EPISODES, UPDATES
+from agents.storage.archive import replacing
+from pglab.runs.folder import CHECKPOINT, CONFIG, EPISODES, UPDATES
 
 Files = dict[str, bytes]
 

@@ -1,0 +1,1 @@
+"""An environment's spaces and steps, as the numbers that an agent learns from."""

@@ -1,0 +1,1 @@
+"""What is put around the Keras models that `build_network` returns."""

@@ -1,0 +1,1 @@
+"""The agents that learn from replayed steps: DQN, DDPG and SAC."""

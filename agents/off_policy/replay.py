@@ -1,0 +1,114 @@
+"""What DQN, DDPG and SAC share: a replay buffer, and target networks.
+
+Each of them learns Q from steps that older policies took, drawn at random from the buffer. Its
+targets come from a copy of Q that follows slowly, so that a step towards them doesn't move them.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from agents.base import Agent
+from agents.experience.rollout import Rollout
+from agents.experience.spaces import Choices
+from agents.learner import Diagnostics
+from agents.networks.scaling import RunningScale
+from agents.settings import ReplaySettings
+from agents.xla import averaged
+
+
+class Replay:
+    """The latest `capacity` transitions, as the rows of one variable that is written in a ring."""
+
+    def __init__(self, agent: Agent, capacity: int) -> None:
+        self._layout, self._generator, self._capacity = agent.layout, agent.generator, capacity
+        self.rows = agent.add_variable("replay/rows", tf.zeros([capacity, agent.layout.width]))
+        self.added = agent.add_variable("replay/added", np.int64(0))
+        agent.filled["replay/rows"] = self.added
+
+    def add(self, rollout: Rollout) -> None:
+        rows = tf.reshape(self._layout.pack(rollout), [-1, self._layout.width])
+        places = (self.added + tf.range(rows.shape[0], dtype=tf.int64)) % self._capacity
+        self.rows.scatter_nd_update(places[:, tf.newaxis], rows)
+        self.added.assign_add(rows.shape[0])
+
+    def sample(self, shape: list[int]) -> tf.Tensor:
+        """Rows drawn uniformly, with replacement: [*shape, width]."""
+        size = tf.cast(tf.minimum(self.added, self._capacity), tf.int32)
+        draws = self._generator.uniform_full_int(shape, tf.int32)
+        return tf.gather(self.rows, draws % size)
+
+
+class ReplayAgent(Agent):
+    settings: ReplaySettings
+    reports: ClassVar[tuple[str, ...]]  # the names of what `gradient_step` returns
+
+    def gradient_step(self, batch: Rollout) -> Sequence[tf.Tensor]:
+        """Learn from replayed transitions, shaped [batch, ...]. All of the algorithm is here."""
+        raise NotImplementedError
+
+    def build(self) -> None:
+        self.replay = Replay(self, self.settings.buffer_size)
+        self._followers: list[tuple[Any, Any]] = []  # each target weight, and the one it follows
+        self._gradient_steps = self.add_variable("gradient_steps", np.int64(0))
+
+    def update(self, rollout: Rollout) -> Diagnostics:
+        settings = self.settings
+        # The rewards' scale changes as the agent learns, so the buffer keeps them unscaled.
+        scale = 1.0 if self.return_units is None else self.return_units.scale[0]
+        self.replay.add(rollout._replace(rewards=rollout.rewards * scale))
+        rows = self.replay.sample([settings.gradient_steps, settings.batch_size])
+
+        def step(i: tf.Tensor) -> Sequence[tf.Tensor]:
+            batch = self.layout.unpack(tf.gather(rows, i))
+            figures = self.gradient_step(batch._replace(rewards=batch.rewards / scale))
+            self.move_targets()
+            return figures
+
+        steps = tf.where(self.replay.added >= settings.learning_starts, settings.gradient_steps, 0)
+        return dict(zip(self.reports, averaged(steps, step, len(self.reports)), strict=True))
+
+    def add_target(self, name: str) -> keras.Model:
+        """A copy of the network `name`, which `move_targets` draws after it."""
+
+        def copy(layer: keras.layers.Layer) -> keras.layers.Layer:
+            shared = isinstance(layer, RunningScale)
+            return layer if shared else type(layer).from_config(layer.get_config())
+
+        network = self.networks[name]
+        inputs = keras.Input(network.input_shape[1:], dtype="float32")
+        target = keras.Sequential([inputs, *map(copy, network.layers)])
+        target.set_weights(network.get_weights())
+        self._followers += zip(target.trainable_weights, network.trainable_weights, strict=True)
+        return self.add_network(f"target_{name}", target)
+
+    def move_targets(self) -> None:
+        """target <- (1 - tau) target + tau network, every `target_every` gradient steps."""
+        due = self._gradient_steps.assign_add(1) % self.settings.target_every == 0
+        tau = tf.where(due, self.settings.tau, 0.0)
+        for target, weight in self._followers:
+            target.assign((1.0 - tau) * target + tau * weight)
+
+    def build_q(self, name: str) -> keras.Model:
+        """A Q network: an output for each discrete action, or one for the action in its input."""
+        if isinstance(self.actions, Choices):
+            return self.build_critic(name, outputs=self.actions.output_size)
+        return self.build_critic(name, extra_inputs=self.actions.size)
+
+    def q(self, x: tf.Tensor, actions: tf.Tensor, network: keras.Model | None = None) -> tf.Tensor:
+        """Q(x, actions), [batch]."""
+        if isinstance(self.actions, Choices):
+            taken = tf.one_hot(tf.cast(actions[..., 0], tf.int32), self.actions.output_size)
+            return tf.reduce_sum(taken * self.values(x, network), axis=-1)
+        return self.value(self.q_inputs(x, actions), network)
+
+    def fit_q(self, network: keras.Model, batch: Rollout, targets: tf.Tensor) -> tf.Tensor:
+        """One step of Q(s, a) towards `targets`. Returns the loss before it."""
+        with tf.GradientTape() as tape:
+            loss = self.critic_loss(targets, self.q(batch.observations, batch.actions, network))
+        weights = network.trainable_variables
+        network.optimizer.apply(tape.gradient(loss, weights), weights)
+        return loss

@@ -1,0 +1,1 @@
+"""The agents that keep a table of values."""

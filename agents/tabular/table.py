@@ -1,0 +1,84 @@
+"""What the tabular agents share. Each moves one entry of its table at each step:
+
+    entry <- entry + alpha (r + gamma next_value(s') - entry)
+
+They differ only in `next_value`. A table is a network too: one linear layer on one-hot states.
+"""
+
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from agents.base import Agent
+from agents.experience.rollout import Rollout
+from agents.formulas import td_targets
+from agents.learner import Diagnostics
+from agents.settings import QTableSettings, TableSettings
+from agents.xla import averaged
+
+
+class Step(NamedTuple):
+    """One transition, with its states and its action as indices."""
+
+    state: tf.Tensor
+    action: tf.Tensor
+    next_state: tf.Tensor
+    rewards: tf.Tensor
+    terminated: tf.Tensor
+
+
+class TabularAgent(Agent):
+    settings: TableSettings
+
+    def next_value(self, state: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    @property
+    def table(self) -> tf.Variable:
+        """Q, [states, actions], or V, [states, 1]."""
+        return self.critic_net.layers[0].kernel.value
+
+    def new_table(self, columns: int, *head: keras.layers.Layer) -> keras.Model:
+        zeros = keras.layers.Dense(columns, None, False, "zeros", dtype="float32")
+        inputs = keras.Input((self.observations.size,), dtype="float32")
+        return keras.Sequential([inputs, zeros, *head])
+
+    def update(self, rollout: Rollout) -> Diagnostics:
+        states, next_states = (
+            tf.argmax(x, axis=-1, output_type=tf.int32)
+            for x in (rollout.observations, rollout.next_observations)
+        )
+        actions = tf.cast(rollout.actions, tf.int32)
+        fields = states, actions, next_states, rollout.rewards, rollout.terminated
+
+        def learn(i: tf.Tensor) -> list[tf.Tensor]:
+            step = Step(*(tf.gather(tf.reshape(field, [-1]), i) for field in fields))
+            error = self.learn_step(step)
+            return [error, error * error]
+
+        # One after another, so that a batch of steps teaches just what single steps would.
+        error, loss = averaged(states.shape.num_elements(), learn, 2)
+        return {"td_error": error, "critic_loss": loss}
+
+    def learn_step(self, step: Step) -> tf.Tensor:
+        """Move the step's entry, and return its TD error."""
+        entry = [[step.state, step.action if self.table.shape[1] > 1 else 0]]
+        target = td_targets(step, self.next_value(step.next_state), self.gamma)
+        error = target - tf.gather_nd(tf.identity(self.table), entry)[0]
+        self.table.scatter_nd_add(entry, [self.settings.step_size * self.remaining() * error])
+        return error
+
+
+class QTableAgent(TabularAgent):
+    """A table of Q, and the epsilon-greedy policy on it."""
+
+    settings_class = QTableSettings
+    settings: QTableSettings
+
+    def build_networks(self) -> None:
+        self.add_network("critic", self.new_table(self.actions.output_size))
+        self.exploration = self.build_greedy_actor(self.settings)
+
+    def update(self, rollout: Rollout) -> Diagnostics:
+        return super().update(rollout) | {"epsilon": self.exploration.count(rollout)}

@@ -1,0 +1,102 @@
+"""A small policy on a few observations, run by LiteRT (TensorFlow Lite).
+
+A call into TensorFlow costs some 60 microseconds, however little it computes, and that is more
+than a step of many environments. LiteRT's call costs 2. Its program is converted from the agent's
+own `policy`, with the weights as inputs, so nothing is written twice.
+"""
+
+import logging
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from agents.base import Agent
+from agents.errors import DivergedError
+from agents.experience.spaces import Array, Choices
+from agents.networks.functions import flatten, is_plain_dense, unflatten
+from agents.networks.heads import Bounded, Means, Probabilities, SquashedMeans
+from agents.networks.scaling import Standardize
+from agents.policies import gumbel, normal
+from agents.xla.compiling import Compiled
+
+MAX_PRODUCTS = 100_000  # in one call. Beyond this, XLA's faster arithmetic is worth its price.
+_NOISE_STEPS = 512
+_KNOWN_LAYERS = (Standardize, Probabilities, Means, Bounded, SquashedMeans)
+
+
+def suits(agent: Agent, envs: int) -> bool:
+    """Whether the policy is small, is made of parts that convert, and lasts more than one step."""
+    layers = agent.actor_net.layers if "actor" in agent.networks else [None]
+    return (
+        all(type(layer) in _KNOWN_LAYERS or is_plain_dense(layer) for layer in layers)
+        and agent.keeps("choose", "act", "policy")
+        and envs * agent.actor_net.count_params() <= MAX_PRODUCTS
+        and agent.settings.batch[0] != 1
+    )
+
+
+def _converted(traced: tf.types.experimental.ConcreteFunction) -> bytes:
+    def matters(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO
+
+    tf.get_logger().addFilter(matters)  # in a notebook, the converter names its temporary files
+    try:
+        return bytes(
+            tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
+        )
+    finally:
+        tf.get_logger().removeFilter(matters)
+
+
+class LitePolicy:
+    """Samples as `agent.choose` does, with the weights that the agent had at `refresh`."""
+
+    def __init__(self, agent: Agent, envs: int) -> None:
+        self._agent, self._shape = agent, (_NOISE_STEPS, envs, agent.actions.noise_size)
+        weights = [weight for weight in agent.actor_net.weights if weight.dtype == "float32"]
+
+        def act(x: tf.Tensor, draws: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+            with keras.StatelessScope(list(zip(weights, unflatten(values, weights), strict=True))):
+                return agent.policy(x).pick(draws)
+
+        self._weights = Compiled(lambda: flatten(weights))
+        self._draw = Compiled(gumbel if isinstance(agent.actions, Choices) else normal)
+        shapes = [envs, agent.observations.size], self._shape[1:], self._weights().shape
+        traced = tf.function(act, autograph=False).get_concrete_function(
+            *map(tf.TensorSpec, shapes)
+        )
+        self._lite = Interpreter(
+            model_content=_converted(traced),
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        self._lite.allocate_tensors()
+        signature = self._lite.get_signature_runner()
+        inputs = signature.get_input_details()
+        self._x, self._draws, self._values = (inputs[n]["index"] for n in ("x", "draws", "values"))
+        (self._actions,) = (output["index"] for output in signature.get_output_details().values())
+
+    def begin(self) -> None:
+        """Start a run: drop any random numbers that were drawn for an earlier one."""
+        self._stream = self._draws_ahead()
+        self.refresh()
+
+    def refresh(self) -> None:
+        values = self._weights().numpy()
+        if not np.isfinite(values).all():
+            raise DivergedError("the policy's output")
+        self._lite.set_tensor(self._values, values)
+
+    def __call__(self, x: Array) -> Array:
+        self._lite.set_tensor(self._x, x)
+        self._lite.set_tensor(self._draws, next(self._stream))
+        self._lite.invoke()
+        actions: Array = self._lite.get_tensor(self._actions)
+        return actions
+
+    def _draws_ahead(self) -> Iterator[Array]:
+        # They don't depend on the state, so one call into TensorFlow shapes many steps' worth.
+        while True:
+            yield from self._draw(self._agent.rng.random(self._shape).astype(np.float32)).numpy()

@@ -1,0 +1,1 @@
+"""Scoring, watching and comparing trained agents."""

@@ -1,0 +1,325 @@
+"""The `pglab` command. Each verb passes its flags to the function of the same name."""
+
+import json as jsonlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+from tyro.conf import Positional, arg
+
+import pglab
+from pglab.cli.flags import Hyperparameters, key_values, settings_from, space_from
+from pglab.runtime import short_errors
+
+Folder = Annotated[Positional[Path], arg(metavar="DIR")]
+Count = Annotated[int | None, arg(metavar="N", help_behavior_hint="")]
+Steps = Annotated[int | float | None, arg(metavar="N", help_behavior_hint="")]  # 1e6 is welcome
+Env = Annotated[str | None, arg(metavar="ENV", help_behavior_hint="")]
+Out = Annotated[Path | None, arg(metavar="PATH", help_behavior_hint="")]
+Jobs = Annotated[int, arg(metavar="J")]
+Address = Annotated[str | None, arg(metavar="ADDRESS", help_behavior_hint="")]
+Preset = Annotated[str | None, arg(metavar="NAME", help_behavior_hint="")]
+Loop = Annotated[Literal["play", "vector", "compiled"] | None, arg(help_behavior_hint="")]
+Number = Annotated[int, arg(metavar="N")]
+Pairs = Annotated[tuple[str, ...], arg(metavar="KEY=VALUE ...", help_behavior_hint="")]
+
+
+def train(
+    agent: Annotated[Positional[str | None], arg(metavar="AGENT", help_behavior_hint="")] = None,
+    env: Positional[Env] = None,
+    preset: Preset = None,
+    steps: Steps = None,
+    episodes: Count = None,
+    seed: Count = None,
+    seeds: Count = None,
+    jobs: Jobs = 1,
+    scheduler: Address = None,
+    loop: Loop = None,
+    decay: Annotated[Literal["true", "false"] | None, arg(help_behavior_hint="")] = None,
+    env_kwargs: Pairs = (),
+    config: Out = None,
+    out: Out = None,
+    checkpoint_every: Annotated[float | None, arg(metavar="SECONDS", help_behavior_hint="")] = None,
+    tensorboard: bool = False,
+    gpu: bool = False,
+    hyperparameters: Hyperparameters = Hyperparameters(),  # noqa: B008 - it is frozen
+) -> None:
+    """Train an agent, and save the run in a folder.
+
+    Args:
+        agent: One of those that `pglab list` shows.
+        env: A registered Gymnasium ID, or your own as module:Env-v0.
+        preset: The settings to start from; tuned by default.
+        steps: The run's length in environment steps; the preset's by default.
+        episodes: The run's length in episodes, instead.
+        seed: The seed, or a study's first; 0 by default.
+        seeds: Run a study of this many seeds.
+        jobs: Local processes, for a study's seeds or for one A3C run's workers.
+        scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
+        loop: The fastest valid one by default.
+        decay: Lower the step sizes to zero over the run's steps, as the tuned presets do.
+        env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
+        config: Repeat the run that this config.json describes. Other flags change it.
+        out: The run's folder; a new one under runs/ by default.
+        checkpoint_every: The time between checkpoints; 10 by default.
+        tensorboard: Log for TensorBoard too.
+        gpu: Use a GPU. Small networks are faster without.
+    """
+    from pglab.runs.folder import new_folder
+
+    pglab.configure(gpu)
+    out = out or new_folder("-".join(filter(None, [agent, env])) or "repeat")
+    run = pglab.train(
+        agent,
+        _importable(env),
+        preset=preset,
+        steps=steps,
+        episodes=episodes,
+        seed=seed,
+        seeds=seeds,
+        jobs=jobs,
+        scheduler=scheduler,
+        loop=loop,
+        decay=decay and decay == "true",
+        env_kwargs=key_values(env_kwargs) or None,
+        config=config,
+        checkpoint_every=checkpoint_every,
+        out=out,
+        tensorboard=tensorboard,
+        **settings_from(hyperparameters),
+    )
+    print(f"saved {run.folder}")
+
+
+def resume(
+    folder: Folder,
+    steps: Steps = None,
+    episodes: Count = None,
+    env: Env = None,
+    jobs: Jobs = 1,
+    scheduler: Address = None,
+    tensorboard: bool = False,
+    gpu: bool = False,
+) -> None:
+    """Go on with a run, a study or a sweep from where it was saved.
+
+    Args:
+        folder: The run, the study or the sweep.
+        steps: Extend it to this many steps in all.
+        episodes: Extend it to this many episodes in all.
+        env: The run's module:Env-v0, if it has one. Naming it allows the import.
+        jobs: Local processes, for a study's seeds or for one A3C run's workers.
+        scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
+        tensorboard: Log for TensorBoard too.
+        gpu: Use a GPU.
+    """
+    pglab.configure(gpu)
+    result = pglab.resume(
+        folder,
+        _importable(env),
+        steps=steps,
+        episodes=episodes,
+        tensorboard=tensorboard,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    print(f"saved {folder}" if isinstance(result, pglab.Run) else result)
+
+
+def sweep(
+    agent: Annotated[Positional[str], arg(metavar="AGENT")],
+    env: Annotated[Positional[str], arg(metavar="ENV")],
+    space: Annotated[tuple[str, ...], arg(metavar="NAME=VALUES ...", help_behavior_hint="")] = (),
+    trials: Number = 20,
+    seed: Number = 1000,
+    seeds: Number = 3,
+    final_seeds: Number = 5,
+    test_episodes: Number = 30,
+    greedy: bool = False,
+    preset: Preset = None,
+    steps: Steps = None,
+    episodes: Count = None,
+    jobs: Jobs = 1,
+    scheduler: Address = None,
+    loop: Loop = None,
+    env_kwargs: Pairs = (),
+    out: Out = None,
+    json: bool = False,
+    hyperparameters: Hyperparameters = Hyperparameters(),  # noqa: B008 - it is frozen
+) -> None:
+    """Search an agent's settings with Optuna, and score the winner on fresh seeds.
+
+    Args:
+        agent: One of those that `pglab list` shows.
+        env: A registered Gymnasium ID, or your own as module:Env-v0.
+        space: What to search, such as gamma=0.9:0.999 actor.learning_rate=1e-4:1e-2:log
+            n_steps=16,64. By default, the settings that usually matter and have no flag here.
+        trials: How many settings to try, in all.
+        seed: The first seed that is tuned on.
+        seeds: The seeds in a trial. A poor trial is pruned before its last.
+        final_seeds: The fresh seeds on which the winner is scored again.
+        test_episodes: The episodes behind each seed's score.
+        greedy: Test the most likely actions, not sampled ones.
+        preset: The settings to start from; tuned by default.
+        steps: Each run's length in environment steps; the preset's by default.
+        episodes: Each run's length in episodes, instead.
+        jobs: Local processes, each with a trial of its own.
+        scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
+        loop: The fastest valid one by default.
+        env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
+        out: The sweep's folder; a new one under runs/ by default. The same sweep there goes on.
+        json: Print JSON.
+    """
+    pglab.configure()
+    result = pglab.sweep(
+        agent,
+        _importable(env) or "",
+        space=space_from(space) or None,
+        trials=trials,
+        seed=seed,
+        seeds=seeds,
+        final_seeds=final_seeds,
+        test_episodes=test_episodes,
+        greedy=greedy,
+        preset=preset,
+        steps=steps,
+        episodes=episodes,
+        jobs=jobs,
+        scheduler=scheduler,
+        loop=loop,
+        env_kwargs=key_values(env_kwargs) or None,
+        out=out,
+        **settings_from(hyperparameters),
+    )
+    _show(result, json)
+
+
+def evaluate(
+    folder: Folder,
+    episodes: int = 100,
+    greedy: bool = False,
+    seed: int = 0,
+    max_steps: Count = None,
+    env: Env = None,
+    env_kwargs: Pairs = (),
+    json: bool = False,
+) -> None:
+    """Score a run's agent on Gymnasium's own environment.
+
+    Args:
+        folder: The run. For a study, each seed is scored.
+        episodes: How many to play.
+        greedy: Take the most likely actions, not sampled ones.
+        seed: For the start states and the sampling.
+        max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
+        env: Another environment, or the run's module:Env-v0, which allows the import.
+        env_kwargs: Changes to the environment's arguments.
+        json: Print JSON.
+    """
+    pglab.configure()
+    result = pglab.evaluate(
+        folder,
+        _importable(env),
+        episodes=episodes,
+        greedy=greedy,
+        seed=seed,
+        max_steps=max_steps,
+        env_kwargs=key_values(env_kwargs),
+    )
+    _show(result, json)
+
+
+def compare(
+    folders: Annotated[Positional[tuple[Path, ...]], arg(metavar="DIR ...")],
+    x: Literal["steps", "seconds"] = "steps",
+    out: Out = None,
+    json: bool = False,
+) -> None:
+    """Compare runs or studies, in a table and a figure.
+
+    Args:
+        folders: The runs and studies. Those that differ only in their seeds are pooled.
+        x: What the curves are drawn against.
+        out: The figure: .png, .svg or .pdf. By default, a new comparison.png here.
+        json: Print JSON.
+    """
+    from pglab.runs.folder import unused
+
+    out = out or unused(Path("comparison.png"))
+    _show(pglab.compare(*folders, x=x, out=out), json)
+    print(f"saved {out}", file=sys.stderr)
+
+
+def watch(
+    folder: Folder,
+    out: Out = None,
+    episodes: int = 1,
+    greedy: bool = False,
+    seed: int = 0,
+    max_steps: Count = None,
+    env: Env = None,
+) -> None:
+    """Show a run's agent playing, in a window or as a recording.
+
+    Args:
+        folder: The run.
+        out: Record to this .gif or .mp4. With no screen, a GIF goes in the run's folder.
+        episodes: How many to play.
+        greedy: Take the most likely actions, not sampled ones.
+        seed: For the start states and the sampling.
+        max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
+        env: Another environment, or the run's module:Env-v0, which allows the import.
+    """
+    pglab.configure()
+    trial: dict[str, Any] = {"episodes": episodes, "greedy": greedy, "seed": seed}
+    print(pglab.watch(folder, _importable(env), out=out, max_steps=max_steps, **trial))
+
+
+def export(folder: Folder, out: Out = None) -> None:
+    """Save a run's policy as a plain .keras model and a SavedModel.
+
+    Args:
+        folder: The run.
+        out: A new folder for them; by default, export in the run's folder.
+    """
+    pglab.configure()
+    print(f"saved {pglab.export(folder, out)}")
+
+
+def list_() -> None:
+    """List the agents, the presets and the ported environments."""
+    print(pglab.list())
+
+
+def _importable(env: str | None) -> str | None:
+    """Let `module:Env-v0` find a module in the working directory, as `python -m` would."""
+    if env and ":" in env:
+        sys.path.append(os.fspath(Path.cwd()))
+    return env
+
+
+def _show(result: Any, as_json: bool) -> None:
+    print(jsonlib.dumps(result.to_dict()) if as_json else result)
+
+
+def main() -> None:
+    verbs: list[Callable[..., Any]] = [
+        train,
+        resume,
+        sweep,
+        evaluate,
+        compare,
+        watch,
+        export,
+        list_,
+    ]
+    with short_errors():
+        tyro.extras.subcommand_cli_from_dict(
+            {verb.__name__.rstrip("_"): verb for verb in verbs},
+            prog="pglab",
+            description="Train, compare and export policy-gradient agents.",
+            config=[tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone],
+        )

@@ -1,0 +1,1 @@
+"""A policy as models that need nothing from this project."""

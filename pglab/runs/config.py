@@ -1,0 +1,157 @@
+"""Everything that determines a run, and how presets, files and arguments add up to it."""
+
+import json
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from agents.errors import InputError
+from agents.settings import Checked, Count, Natural, Positive, Settings
+from agents.storage import archive
+from pglab import catalogue
+from pglab.catalogue import LoopName
+
+FORMAT = 1
+MAX_CONFIG_BYTES = 1_000_000
+MAX_SEEDS = 10_000
+
+
+class Config(Checked):
+    """The contents of `config.json`. docs/formats.md describes each field."""
+
+    format: int = FORMAT
+    agent: str
+    env: str | None = None
+    env_kwargs: dict[str, Any] = {}
+    preset: str = "tuned"
+    loop: LoopName | None = None
+    seed: Natural = 0
+    seeds: Count | None = None
+    steps: Count | None = None
+    episodes: Count | None = None
+    decay: bool = False
+    checkpoint_every: Positive = 10.0
+    settings: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.steps and self.episodes:
+            raise InputError("give the run's length in steps or in episodes, not both")
+        if (self.seeds or 0) > MAX_SEEDS:
+            raise InputError(f"a study has at most {MAX_SEEDS:,} seeds, not {self.seeds:,}")
+        try:
+            json.dumps(self.env_kwargs)
+        except TypeError as error:
+            raise InputError(
+                f"env_kwargs must be JSON ({error}); pass a function that makes the environment"
+            ) from None
+        self.agent_settings()
+        return self
+
+    def agent_settings(self) -> Settings:
+        """`settings`, with a decay over the whole run if one is asked for and none is set."""
+        settings = dict(self.settings)
+        if self.decay and settings.get("decay_steps") is None:
+            settings["decay_steps"] = self.steps
+        return catalogue.entry(self.agent).settings_class.check(settings)
+
+    @property
+    def unit(self) -> str:
+        return "steps" if self.steps else "episodes"
+
+    @property
+    def length(self) -> int:
+        """How long the run is, in its `unit`."""
+        return self.steps or self.episodes or 0
+
+    def changed(self, **changes: Any) -> "Config":
+        return Config.check(overlay(self.model_dump(), changes))
+
+    def identity(self) -> dict[str, Any]:
+        """What may not change when a run is resumed."""
+        free = {"format", "steps", "episodes", "checkpoint_every", "versions"}
+        return self.model_dump(mode="json", exclude=free)
+
+    def write(self, path: Path) -> None:
+        write(self, path)
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes`. A new length replaces the old, whichever unit it is in."""
+    if changes.get("steps") is not None or changes.get("episodes") is not None:
+        base = {**base, "steps": None, "episodes": None}
+    else:
+        changes = {key: value for key, value in changes.items() if key not in ("steps", "episodes")}
+    return catalogue.merged(base, changes)
+
+
+def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
+    values = catalogue.preset_values(agent, preset, env)
+    of_the_run: dict[str, Any] = {
+        key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values
+    }
+    return {**of_the_run, "settings": values}
+
+
+def resolve(*layers: Mapping[str, Any]) -> Config:
+    """The full config: the preset, changed by each layer in turn."""
+    asked: dict[str, Any] = {}
+    for layer in layers:
+        asked = overlay(asked, layer)
+    if "agent" not in asked:
+        raise InputError("name an agent, or a config file that names one")
+    named = Config.check(asked)
+    values = _from_preset(named.agent, named.preset, named.env)
+    config = Config.check(overlay(values, asked))
+    packages = ["pglab", "tensorflow", "keras", "gymnasium", "numpy"]
+    versions = {"python": platform.python_version(), **{name: _version(name) for name in packages}}
+    settings = config.changed(decay=False).agent_settings().model_dump()
+    return config.model_copy(update={"settings": settings, "versions": versions})
+
+
+def _version(package: str) -> str:
+    from pglab import __version__
+
+    # A checkout that was never installed has no metadata of its own.
+    return __version__ if package == "pglab" else version(package)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise InputError(f"{key!r} is given twice")
+        values[key] = value
+    return values
+
+
+def write(values: Checked, path: Path) -> None:
+    with archive.replacing(path) as temporary:
+        temporary.write_text(json.dumps(values.model_dump(), indent=2) + "\n", "utf-8")
+
+
+def read(path: Path, model: type[Checked] = Config) -> dict[str, Any]:
+    """A config file's values, checked. It may leave out whatever the preset supplies."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
+        if len(content) > MAX_CONFIG_BYTES:
+            raise InputError(f"a config holds at most {MAX_CONFIG_BYTES:,} bytes")
+        # Given bytes, `json` reads UTF-8, with or without a byte-order mark, and UTF-16.
+        values = json.loads(content, object_pairs_hook=_without_repeats)
+        if not isinstance(values, dict):
+            raise InputError("a config is one JSON object, {...}")
+        archive.require_format(values.get("format", FORMAT), FORMAT, "it")
+        model.check(values)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+    return values

@@ -1,0 +1,215 @@
+"""Keeps a run's books while a loop trains: counts, logs, checkpoints and progress."""
+
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from statistics import fmean
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from agents.base import Agent
+from agents.experience.spaces import Array
+from agents.storage import archive, saving
+from pglab.runs import folder as runs
+from pglab.runs.board import Board
+from pglab.runs.folder import Position
+from pglab.runs.logs import Log, by_window
+from pglab.runs.progress import Display
+
+_SECONDS_BETWEEN_WRITES = 0.25
+_RECENT_EPISODES = 20
+
+
+class Recorder:
+    """A loop reports to it, and calls `tick` wherever the agent is in a state fit to save.
+
+    If the run has a checkpoint, the agent and the logs are put back to it. Use it in a `with`
+    block, while holding the folder's lock; a block that ends well writes a last checkpoint.
+    """
+
+    def __init__(
+        self,
+        run: runs.Run,
+        agent: Agent,
+        progress: bool = True,
+        tensorboard: bool = False,
+        stop: Callable[[], bool] | None = None,
+    ) -> None:
+        self.run, self.agent = run, agent
+        self._stop = stop  # in a worker process, this takes the place of Ctrl-C
+        self._progress, self._tensorboard = progress, tensorboard
+        self.loop_state: dict[str, Array] = {}  # what a loop needs to go on exactly
+        self.lock = threading.RLock()  # for loops that report from several threads
+        self._start = run.position
+        if (run.folder / runs.CHECKPOINT).exists():
+            self.loop_state = {k: v for k, v in run.restore(agent).items() if k.startswith("loop/")}
+        self.steps, self.episodes = self._start.steps, self._start.episodes
+        self._episode_lines: list[str] = []
+        self._update_rows: list[Sequence[float]] = []
+        self._update_blocks: list[Array] = []
+        self._names: list[str] = []
+        self._latest: list[float] = []
+        self._recent: deque[float] = deque(maxlen=_RECENT_EPISODES)
+        self._interrupted = False
+        self._max_steps = run.config.steps or 2**62
+        self._max_episodes = run.config.episodes or 2**62
+
+    def __enter__(self) -> Self:
+        folder, config, start = self.run.folder, self.run.config, self._start
+        with ExitStack() as stack:
+            self._episode_log = Log(
+                folder / runs.EPISODES, start.episodes_bytes, start.episodes_crc
+            )
+            stack.callback(self._episode_log.close)
+            self._update_log = Log(folder / runs.UPDATES, start.updates_bytes, start.updates_crc)
+            stack.callback(self._update_log.close)
+            for leftover in folder.glob(f".*{archive.PARTIAL}.*"):
+                leftover.unlink()
+            self._display = None
+            if self._progress and not self.finished:
+                title = f"seed {config.seed}"
+                self._display = Display(title, config.unit, config.length, self._done, self.steps)
+                stack.callback(self._display.close)
+            self._board = None
+            if self._tensorboard:
+                self._board = Board(folder, self.steps)
+                stack.callback(self._board.close)
+            if self._stop is None and threading.current_thread() is threading.main_thread():
+                stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
+                signal.signal(signal.SIGINT, self._interrupt)
+            self._cleanup = stack.pop_all()
+        self._began = time.monotonic()
+        self._next_write = self._began
+        self._next_checkpoint = self._began + config.checkpoint_every
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        with self._cleanup:
+            if kind is None and self.steps > self._start.steps:
+                self.save()
+        if kind is None and self._interrupted:
+            raise self._interruption()
+
+    @property
+    def steps_left(self) -> int:
+        return self._max_steps - self.steps
+
+    @property
+    def episodes_left(self) -> int:
+        return self._max_episodes - self.episodes
+
+    @property
+    def finished(self) -> bool:
+        return self.steps >= self._max_steps or self.episodes >= self._max_episodes
+
+    @property
+    def seconds(self) -> float:
+        return self._start.seconds + time.monotonic() - self._began
+
+    @property
+    def _done(self) -> int:
+        return self.steps if self.run.config.steps else self.episodes
+
+    def add_episodes(self, episodes: Iterable[tuple[int, float, int]]) -> None:
+        """Each is (the run's steps when it ended, its return, its length)."""
+        seconds = f"{self.seconds:.3f}"
+        for step, total, length in episodes:
+            self.episodes += 1
+            self._episode_lines.append(f"{self.episodes},{step},{seconds},{total:.8g},{length}\n")
+            self._recent.append(total)
+
+    def add_update(self, diagnostics: Mapping[str, float]) -> None:
+        self._names = self._names or list(diagnostics)
+        self._update_rows.append((self.steps, *diagnostics.values()))
+
+    def add_updates(self, names: list[str], steps: Array, values: Array) -> None:
+        """Many at once: the run's steps after each, and their diagnostics, [updates, names]."""
+        self._names = names
+        self._update_blocks.append(np.column_stack([steps, values]))
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now < self._next_write and not self._interrupted:
+            return
+        self._interrupted |= self._stop is not None and self._stop()
+        with self.lock:
+            self._write()
+            if self._interrupted or now >= self._next_checkpoint:
+                self._checkpoint()
+                # However large the agent or slow the disk, checkpoints take a fiftieth at most.
+                cost = time.monotonic() - now
+                self._next_checkpoint = now + max(self.run.config.checkpoint_every, 50 * cost)
+        self._next_write = min(now + _SECONDS_BETWEEN_WRITES, self._next_checkpoint)
+        if self._interrupted:
+            raise self._interruption()
+
+    def save(self) -> None:
+        """Write the logs and a checkpoint, for a run that goes no further."""
+        self._write(last=True)
+        self._checkpoint()
+
+    def note(self, news: str) -> None:
+        """Keep a line about something that befell the run."""
+        path = self.run.folder / runs.EVENTS
+        earlier = path.read_text("utf-8") if path.is_file() and not path.is_symlink() else ""
+        with archive.replacing(path) as temporary:
+            temporary.write_text(f"{earlier}{news}\n", "utf-8")
+
+    def _interrupt(self, *_: Any) -> None:
+        # The first Ctrl-C waits for `tick`, since the agent may be halfway through an update.
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._interrupted = True
+
+    def _interruption(self) -> KeyboardInterrupt:
+        return KeyboardInterrupt(
+            f"interrupted; the checkpoint at step {self.steps:,} is saved in {self.run.folder}"
+        )
+
+    def _write(self, last: bool = False) -> None:
+        self._episode_log.append(runs.EPISODE_COLUMNS, self._episode_lines)
+        self._episode_lines = []
+        if self._update_rows or self._update_blocks:
+            table = np.concatenate(self._update_blocks or [np.array(self._update_rows)])
+            self._update_rows, self._update_blocks = [], []
+            # About a thousand rows for a run of any length.
+            window = max(1, (self.run.config.steps or self.steps) // 1000)
+            self._latest = table[:, 1:].mean(axis=0).tolist()
+            seconds = f"{self.seconds:.3f}"
+            lines = [
+                f"{step:.0f},{seconds},{count},{','.join(f'{mean:.6g}' for mean in means)}\n"
+                for step, count, means in zip(
+                    *by_window(table[:, 0], table[:, 1:], window), strict=True
+                )
+            ]
+            self._update_log.append(["step", "seconds", "updates", *self._names], lines)
+        recent = fmean(self._recent) if self._recent else None
+        if self._board is not None and self.steps > self._start.steps:
+            latest = dict(zip(self._names, self._latest, strict=False))
+            self._board.add(self.steps, latest if recent is None else {"return": recent, **latest})
+        if self._display is not None:
+            self._display.show(self._done, self.steps, recent, last)
+
+    def _checkpoint(self) -> None:
+        # The logs reach the disk first, so a checkpoint never counts a row that isn't there.
+        self._episode_log.sync()
+        self._update_log.sync()
+        header, arrays = saving.state_of(self.agent)
+        header["config"] = self.run.config.identity()
+        header["position"] = Position(
+            steps=self.steps,
+            episodes=self.episodes,
+            seconds=self.seconds,
+            episodes_bytes=self._episode_log.size,
+            episodes_crc=self._episode_log.checksum,
+            updates_bytes=self._update_log.size,
+            updates_crc=self._update_log.checksum,
+        ).model_dump()
+        archive.write(self.run.folder / runs.CHECKPOINT, header, {**arrays, **self.loop_state})

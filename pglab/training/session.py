@@ -1,0 +1,89 @@
+"""One agent and one loop, put together from a config and reused for each of its seeds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from agents.a3c import A3CAgent
+from agents.errors import InputError
+from agents.storage.saving import agent_class
+from pglab import catalogue
+from pglab.envs import load_port
+from pglab.envs.making import EnvMaker, make
+from pglab.loops.compiled import CompiledLoop
+from pglab.loops.play import PlayLoop
+from pglab.loops.processes import ProcessLoop
+from pglab.loops.threads import ThreadLoop
+from pglab.loops.vector import VectorLoop
+from pglab.parallel.engine import Engine
+from pglab.parallel.job import Job
+from pglab.runs import folder as runs
+from pglab.runs.config import Config
+from pglab.runs.recorder import Recorder
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        env: str | EnvMaker,
+        progress: bool,
+        tensorboard: bool = False,
+        workers: tuple[Engine, Job] | None = None,
+    ) -> None:
+        """`workers` says where A3C's workers run, if not in threads."""
+        self.stop: Callable[[], bool] | None = None
+        self._progress, self._tensorboard = progress, tensorboard
+        make_env = partial(make, env, config.env_kwargs)
+        catalogue.define(config.agent)
+        cls = agent_class(catalogue.entry(config.agent).class_name)
+        with closing(make_env()) as example:
+            self.agent = cls(example, **config.agent_settings().model_dump(), seed=config.seed)
+        self._used = False
+        self.loop: CompiledLoop | VectorLoop | ThreadLoop | ProcessLoop | PlayLoop
+        if config.loop == "compiled":
+            self.loop = CompiledLoop(self.agent, load_port(str(config.env)))
+        elif config.loop == "vector":
+            self.loop = VectorLoop(self.agent, make_env)
+        elif isinstance(self.agent, A3CAgent):
+            self.loop = (
+                ProcessLoop(self.agent, *workers) if workers else ThreadLoop(self.agent, make_env)
+            )
+        else:
+            self.loop = PlayLoop(self.agent, make_env)
+
+    def complete(self, run: runs.Run) -> Iterator[runs.Run]:
+        """Train whatever a run or a study still lacks, while the caller holds its lock.
+
+        Yields each run as it ends, and until the next begins, `self.agent` is that run's agent.
+        """
+        if run.config.seeds is None:
+            yield self._train(run)
+            return
+        run.save_config()
+        for seed in runs.study_seeds(run.config):
+            config = run.config.changed(seed=seed, seeds=None)
+            yield self.train_member(runs.seed_folder(run.folder, seed), config)
+
+    def train_member(self, folder: Path, config: Config) -> runs.Run:
+        """Begin or finish one seed's run, under its own lock."""
+        if not (folder / runs.CONFIG).exists():
+            with runs.creating(folder, config) as run:
+                return self._train(run)
+        with runs.locked(folder):
+            run = runs.Run(folder)
+            if run.config.length > config.length:
+                raise InputError(f"{folder} was extended by itself; extend the study as far")
+            run.config = config
+            return self._train(run)
+
+    def _train(self, run: runs.Run) -> runs.Run:
+        if self._used or self.agent.seed != run.config.seed:
+            self.agent.reset(run.config.seed)
+        self._used = True
+        with Recorder(run, self.agent, self._progress, self._tensorboard, self.stop) as recorder:
+            run.save_config()  # a new length is kept only once the checkpoint has proved sound
+            if not recorder.finished:
+                self.loop.run(recorder)
+        return run
