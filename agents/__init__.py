@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from agents.off_policy.sac import SACAgent
     from agents.ppo import PPOAgent
     from agents.reinforce import ReinforceAgent
-    from agents.storage.saving import load
+    from agents.storage.loading import load
     from agents.tabular.dyna import DynaQAgent
     from agents.tabular.q_learning import QLearningAgent
     from agents.tabular.sarsa import SarsaAgent
     from agents.tabular.td import TDAgent
     from agents.trpo import TRPOAgent
 
-AGENT_MODULES = {
+_MODULES = {
     "ReinforceAgent": "reinforce",
     "ActorCriticAgent": "actor_critic",
     "AdvantageActorCriticAgent": "a2c",
@@ -41,8 +41,9 @@ AGENT_MODULES = {
     "SarsaAgent": "tabular.sarsa",
     "QLearningAgent": "tabular.q_learning",
     "DynaQAgent": "tabular.dyna",
+    "Agent": "base",
+    "load": "storage.loading",
 }
-_MODULES = {**AGENT_MODULES, "Agent": "base", "load": "storage.saving"}
 
 __all__ = [
     "A3CAgent",

@@ -11,16 +11,19 @@ Its staleness is the number of updates in between.
 """
 
 import threading
-from typing import Protocol
+import weakref
+from functools import cache
+from typing import Any, Protocol
 
 import tensorflow as tf
 
 from agents.a2c import AdvantageActorCriticAgent
 from agents.experience.rollout import Rollout
-from agents.experience.spaces import Array, Spaces
-from agents.learner import Diagnostics
-from agents.networks.functions import assign_flat, flatten, unflatten
+from agents.experience.spaces import Array
+from agents.networks.learner import Diagnostics
+from agents.networks.messages import Messages
 from agents.settings import A3CSettings
+from agents.storage.state import description_of, take_on
 from agents.xla.compiling import Compiled
 
 
@@ -32,32 +35,19 @@ class GlobalNetwork(Protocol):
     def push(self, message: Array) -> tuple[Array, int]: ...
 
 
-class _Replica(AdvantageActorCriticAgent):
-    """What the global network and a worker have in common: the order of their messages."""
-
-    settings_class = A3CSettings
-    settings: A3CSettings
-
-    def build(self) -> None:
-        super().build()
-        self._trained = [*self.actor_net.trainable_variables, *self.critic_net.trainable_variables]
-        self._scales = [s for s in (self.input_scale, self.return_units) if s is not None]
-        self._totals = [scale.totals for scale in self._scales]
-        # Messages are flat float64 vectors, since the running scales' totals need that precision.
-        self._copied = [*self._trained, *(w for scale in self._scales for w in scale.weights)]
-
-
-class A3CAgent(_Replica):
+class A3CAgent(AdvantageActorCriticAgent):
     """The global network. Given to `play_qlearning` itself, it is a single worker.
 
     `pglab.train("a3c", ...)` runs several: a thread for each `agent.worker(seed)`, or with
     `jobs`, workers in other processes.
     """
 
+    settings_class = A3CSettings
+    settings: A3CSettings
+
     def build(self) -> None:
-        super().build()
         self.lock = threading.RLock()
-        self._apply = Compiled(self._apply_push)
+        self._workers: weakref.WeakSet[A3CWorker] = weakref.WeakSet()
 
     def update(self, rollout: Rollout) -> Diagnostics:
         # With one worker nothing comes between copy and push, so it needs no copy.
@@ -65,41 +55,51 @@ class A3CAgent(_Replica):
 
     def worker(self, seed: int) -> "A3CWorker":
         """A new worker, with its own networks and random numbers, ready for `play_qlearning`."""
-        spaces = Spaces(self.observation_space, self.action_space)
-        worker = A3CWorker(spaces, **self.settings.model_dump(), seed=seed)
+        worker: Any = self.sibling(seed, worker_class(type(self)))
+        take_on(worker, description_of(self))
         worker.join(self)
-        return worker
+        self._workers.add(worker)
+        return worker  # type: ignore[no-any-return]
 
     def pull(self) -> tuple[Array, int]:
         """The weights, and their version: the number of pushes so far."""
         with self.lock:
-            return flatten(self._copied, tf.float64).numpy(), self.updates
+            return Messages(self).weights().numpy(), self.updates
 
     def push(self, message: Array) -> tuple[Array, int]:
         """Apply a worker's gradient. Returns what `pull` would, straight afterwards."""
         with self.lock:
+            self.notice_changes()
             weights = self._apply(message).numpy()
             self.updates += 1
             return weights, self.updates
 
+    def make_programs(self) -> None:
+        super().make_programs()
+        self._apply = Compiled(self._apply_push)
+        for worker in vars(self).get("_workers", ()):  # what changed here changes for them too
+            worker.follow(self)
+
     def _apply_push(self, message: tf.Tensor) -> tf.Tensor:
-        parts = unflatten(message, [*self._trained, *self._totals])
-        actor, both = len(self.actor_net.trainable_variables), len(self._trained)
+        messages = Messages(self)
         self.decay_learning_rates()
-        self.apply_gradients(parts[:actor], parts[actor:both])
+        self.apply_gradients(messages.receive(message), [self.actor_net, self.critic_net])
         self.count_steps(tf.constant(self.settings.n_steps))
-        for scale, seen in zip(self._scales, parts[both:], strict=True):
-            scale.add(seen)
-        return flatten(self._copied, tf.float64)
+        self.move_scale()
+        return messages.weights()
 
 
-class A3CWorker(_Replica):
+class A3CWorker(A3CAgent):
     """Learns as A2C does, but sends its gradients to the global network instead of using them."""
 
     def join(self, global_network: GlobalNetwork) -> None:
         self._global = global_network
-        self._compute, self._assign = Compiled(self._compute_push), Compiled(self._assign_weights)
         self._copy(*global_network.pull())
+
+    def follow(self, agent: A3CAgent) -> None:
+        vars(self)["settings"] = agent.settings
+        take_on(self, description_of(agent))
+        self.make_programs()
 
     def learn_from(self, table: Array) -> dict[str, float]:
         diagnostics, message = (result.numpy() for result in self._compute(table))
@@ -109,18 +109,25 @@ class A3CWorker(_Replica):
         self._copy(weights, version)
         return report
 
-    def apply_gradients(self, actor: list[tf.Tensor], critic: list[tf.Tensor]) -> None:
-        self._gradients = [*actor, *critic]  # kept for `_compute_push`, not applied
+    def make_programs(self) -> None:
+        super().make_programs()
+        self._compute = Compiled(self._compute_push)
+        self._assign = Compiled(lambda weights: Messages(self).take_weights(weights))
 
     def _compute_push(self, table: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        before = [tf.identity(totals) for totals in self._totals]
-        diagnostics = self.train_step(self.layout.unpack(table))
-        seen = [after - earlier for after, earlier in zip(self._totals, before, strict=True)]
-        return diagnostics, flatten([*self._gradients, *seen], tf.float64)
+        messages = Messages(self)
+        actor, critic, diagnostics = self.gradients(self.begin_update(self.layout.unpack(table)))
+        message = messages.pack([*actor, *critic], self._now.seen)
+        return self.end_update(diagnostics), message
 
     def _copy(self, weights: Array, version: int) -> None:
         self._assign(weights)
         self._version = version
 
-    def _assign_weights(self, weights: tf.Tensor) -> None:
-        assign_flat(self._copied, weights)
+
+@cache
+def worker_class(cls: type[A3CAgent]) -> type[A3CWorker]:
+    """The class of an agent's workers. A subclass's own methods are its workers' too."""
+    if cls is A3CAgent:
+        return A3CWorker
+    return type(f"{cls.__name__}Worker", (cls, A3CWorker), {"__module__": __name__})

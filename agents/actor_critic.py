@@ -13,7 +13,7 @@ import tensorflow as tf
 from agents.base import Agent
 from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, td_targets
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
 from agents.settings import ActorCriticSettings
 from agents.xla import repeat
 
@@ -46,14 +46,13 @@ class ActorCriticAgent(Agent):
         repeat(self.settings.critic_epochs, train_critics)
         q, v = self.value(pair, self.q_net), self.value(x)
 
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, self.training(self.actor_net):
             pi = self.policy(x)
             actor_loss = -tf.reduce_mean((q - v) * pi.log_prob(rollout.actions))
             entropy = tf.reduce_mean(pi.entropy())
             if self.settings.entropy_bonus:
                 actor_loss -= self.settings.entropy_bonus * entropy
-        weights = self.actor_net.trainable_variables
-        self.actor_net.optimizer.apply(tape.gradient(actor_loss, weights), weights)
+        self.descend(tape, actor_loss)
 
         q_target, v_target = targets()
         return {

@@ -1,11 +1,11 @@
-"""Solving F x = g for the Fisher matrix F, without ever forming it. Weights are flat vectors."""
+"""Solving F x = g without forming the Fisher matrix F, and shortening the step that results."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from agents.networks.functions import flatten
+from agents.networks.flat import flatten
 
 Product = Callable[[tf.Tensor], tf.Tensor]
 
@@ -17,8 +17,9 @@ def fisher_vector_product(
     with tf.GradientTape() as outer:
         with tf.GradientTape() as inner:
             divergence = kl()
-        slope = tf.reduce_sum(flatten(inner.gradient(divergence, weights)) * vector)
-    return flatten(outer.gradient(slope, weights))
+        gradient = inner.gradient(divergence, weights, unconnected_gradients="zero")
+        slope = tf.reduce_sum(flatten(gradient) * vector)
+    return flatten(outer.gradient(slope, weights, unconnected_gradients="zero"))
 
 
 def conjugate_gradients(product: Product, b: tf.Tensor, iterations: int) -> tf.Tensor:
@@ -40,3 +41,19 @@ def conjugate_gradients(product: Product, b: tf.Tensor, iterations: int) -> tf.T
         (tf.zeros_like(b), b, b, tf.reduce_sum(b * b)),
         maximum_iterations=iterations,
     )[0]
+
+
+def backtrack(is_good: Callable[[tf.Tensor], tf.Tensor], factor: float, tries: int) -> tf.Tensor:
+    """The first of the fractions 1, factor, factor ** 2, ... that is good, or 0 if none is."""
+
+    def attempt(fraction: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        accepted = is_good(fraction)
+        return tf.where(accepted, fraction, factor * fraction), accepted
+
+    fraction, accepted = tf.while_loop(
+        lambda _, accepted: ~accepted,
+        attempt,
+        (tf.constant(1.0), tf.constant(False)),
+        maximum_iterations=tries,
+    )
+    return tf.where(accepted, fraction, 0.0)

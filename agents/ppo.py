@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from agents.experience.rollout import Rollout
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
 from agents.settings import PPOSettings
 from agents.surrogate import Samples, SurrogateAgent
 
@@ -28,13 +28,13 @@ class PPOAgent(SurrogateAgent):
         samples, diagnostics = self.samples(rollout)
 
         def step(batch: Samples) -> None:
-            with tf.GradientTape() as tape:
+            with tf.GradientTape() as tape, self.training(self.actor_net, self.critic_net):
                 actor_loss = -self.objective(batch, self.policy(batch.x))
-            weights = self.actor_net.trainable_variables
-            self.actor_net.optimizer.apply(tape.gradient(actor_loss, weights), weights)
-            self.fit_critic(batch.x, batch.returns)
+                critic_loss = self.critic_loss(batch.returns, self.value(batch.x))
+            self.descend(tape, actor_loss, critic_loss)
 
         self.for_each_minibatch(samples, step)
+        self.move_scale()  # now, so that the KL below is to the very policy that acts next
 
         pi = self.policy(samples.x)
         kl = samples.kl(pi)

@@ -15,7 +15,7 @@ import tensorflow as tf
 from agents.base import Agent
 from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, lambda_returns, mean
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
 from agents.settings import ReinforceSettings
 from agents.xla import repeat
 
@@ -40,15 +40,14 @@ class ReinforceAgent(Agent):
         returns = to_go if self.settings.reward_to_go else tf.broadcast_to(to_go[0], to_go.shape)
         baseline = self.baseline(x, returns, valid)
 
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, self.training(self.actor_net):
             pi = self.policy(x)
             terms = (returns - baseline) * pi.log_prob(rollout.actions)
             if self.settings.entropy_bonus:
                 terms += self.settings.entropy_bonus * pi.entropy()
             # Divide by N. Dividing by the number of steps would favour short episodes.
             actor_loss = -tf.reduce_sum(valid * terms) / episodes
-        weights = self.actor_net.trainable_variables
-        self.actor_net.optimizer.apply(tape.gradient(actor_loss, weights), weights)
+        self.descend(tape, actor_loss)
 
         diagnostics = {"actor_loss": actor_loss, "entropy": mean(pi.entropy(), valid)}
         if has_critic:
@@ -71,5 +70,4 @@ class ReinforceAgent(Agent):
                 self._past_average.assign_add(share * (mean(returns, valid) - before))
                 return before
             case number:
-                scale = 1.0 if self.return_units is None else self.return_units.scale[0]
-                return tf.constant(number) / scale
+                return self.scaled(tf.constant(number))

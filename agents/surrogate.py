@@ -14,9 +14,11 @@ import numpy as np
 import tensorflow as tf
 
 from agents.base import Agent
+from agents.errors import InputError
 from agents.experience.rollout import Rollout
 from agents.formulas import explained_variance, lambda_returns, standardized
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
+from agents.networks.modes import differ_in_training
 from agents.settings import SurrogateSettings
 from agents.xla import repeat
 
@@ -45,6 +47,15 @@ class Samples(NamedTuple):
 
 class SurrogateAgent(Agent):
     settings: SurrogateSettings
+
+    def check_networks(self) -> None:
+        super().check_networks()
+        if kinds := differ_in_training(self.actor_net):
+            raise InputError(
+                f"the actor's {' and '.join(kinds)} would make the policy that learns differ from "
+                "the one that acted, and the ratio needs them equal; use it in the critic alone, "
+                "or use LayerNormalization"
+            )
 
     def samples(self, rollout: Rollout) -> tuple[Samples, Diagnostics]:
         """The rollout's samples, and how well the critic foresaw their returns."""

@@ -8,8 +8,9 @@ within the bound. If no length does both, the policy stays as it was.
 
 import tensorflow as tf
 
-from agents.learner import Diagnostics
-from agents.networks.functions import assign_flat, flatten
+from agents.fisher import backtrack
+from agents.networks.flat import assign_constrained, assign_flat, flatten
+from agents.networks.learner import Diagnostics
 from agents.npg import NaturalPolicyGradientAgent
 from agents.settings import TRPOSettings
 from agents.surrogate import Samples
@@ -23,17 +24,11 @@ class TRPOAgent(NaturalPolicyGradientAgent):
         weights = self.actor_net.trainable_variables
         old_weights, old_objective = flatten(weights), self.objective(samples)
 
-        def attempt(fraction: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            assign_flat(weights, old_weights + fraction * step)
+        def is_good(fraction: tf.Tensor) -> tf.Tensor:
+            assign_constrained(weights, old_weights + fraction * step)
             within_bound = samples.kl(self.policy(samples.x)) <= delta
-            accepted = within_bound & (self.objective(samples) > old_objective)
-            return tf.where(accepted, fraction, fraction * self.settings.backtrack_factor), accepted
+            return within_bound & (self.objective(samples) > old_objective)
 
-        fraction, accepted = tf.while_loop(
-            lambda _, accepted: ~accepted,
-            attempt,
-            (tf.constant(1.0), tf.constant(False)),
-            maximum_iterations=self.settings.backtracks,
-        )
-        assign_flat(weights, tf.where(accepted, flatten(weights), old_weights))
-        return {"step_fraction": tf.where(accepted, fraction, 0.0)}
+        fraction = backtrack(is_good, self.settings.backtrack_factor, self.settings.backtracks)
+        assign_flat(weights, tf.where(fraction > 0, flatten(weights), old_weights))
+        return {"step_fraction": fraction}

@@ -67,6 +67,8 @@ def small_settings(name, hidden=(8,), rate=0.01, **settings):
     network = {"hidden_sizes": list(hidden), "learning_rate": rate}
     unused = class_of(name).settings_class.unused
     networks = {key: network for key in ("actor_kwargs", "critic_kwargs") if key not in unused}
+    if name in ("npg", "trpo"):  # max_kl sizes their actors' steps
+        networks["actor_kwargs"] = {"hidden_sizes": list(hidden)}
     return {**networks, **SMALL[name][1], **settings}
 
 

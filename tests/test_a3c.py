@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
+import keras
 import numpy as np
 import pytest
 
@@ -52,9 +53,8 @@ def test_no_pushed_gradient_is_lost():
     agent = small("a3c", coin(), **SCALED)
     # With plain descent, the weights move by the sum of the gradients, in whatever order.
     trained = [*agent.actor_net.trainable_variables, *agent.critic_net.trainable_variables]
-    agent.apply_gradients = lambda actor, critic: [
-        w.assign_sub(0.01 * g) for w, g in zip(trained, actor + critic, strict=True)
-    ]
+    for network in agent.actor_net, agent.critic_net:
+        network.compile(keras.optimizers.SGD(0.01), network.loss)
     pushed, push = [], agent.push
     agent.push = lambda message: (pushed.append(message), push(message))[1]
     before = np.concatenate([w.numpy().ravel() for w in trained])
@@ -71,7 +71,9 @@ def test_no_pushed_gradient_is_lost():
     assert len(pushed) == agent.updates == 150
     after = np.concatenate([w.numpy().ravel() for w in trained])
     np.testing.assert_allclose(before - after, 0.01 * sum(pushed)[: len(before)], atol=1e-5)
-    assert agent.input_scale.totals[0, 0] == agent.return_units.totals[0, 0] == 600
+    assert (
+        agent.observation_scale.layer.totals[0, 0] == agent.reward_scale.layer.totals[0, 0] == 600
+    )
 
 
 def train(make_env, **options):

@@ -137,7 +137,7 @@ def test_a_narrow_box_gets_actions_in_range_and_learns_inside_it(name):
     )
     batch = {"episodes_per_update": 8} if name == "reinforce" else {"n_steps": 16}
     # The actor is the slower, or it would reach the flat ground past a bound before Q had a peak.
-    actor = {"hidden_sizes": [], "learning_rate": 0.004}
+    actor = {"hidden_sizes": []} | ({} if name in ("npg", "trpo") else {"learning_rate": 0.004})
     agent = trained(name, env, 2000, rate=0.03, actor_kwargs=actor, initial_std=0.4, **batch)
     assert np.abs(env.actions).max() == np.float32(0.1)
     assert agent.decide([1.0], greedy=True)[0] == pytest.approx(0.05, abs=0.025)
@@ -150,7 +150,7 @@ def test_episodes_of_every_length_compile_nothing_new(name):
     for env.length in range(1, 51):
         play_qlearning(env, agent, train=True)
     assert agent.updates >= 50
-    assert (agent.compiled_act.traces, agent.compiled_update.traces) == (1, 1)
+    assert (agent.programs.packed_acting.traces, agent.programs.training.traces) == (1, 1)
     expected = {"actor_loss", "critic_loss", "entropy", "explained_variance"}
     assert set(agent.diagnostics) >= expected | ({"kl"} if name in NAMES[4:] else set())
 

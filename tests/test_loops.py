@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 
 import pglab
-from agents import Agent, InputError
+from agents import InputError
 from agents.experience.rollout import Rollout
-from agents.storage.saving import agent_class
+from agents.storage.loading import agent_class
 from pglab import catalogue
 from pglab.runs import folder as runs
 from pglab.training.session import Trainer
@@ -135,24 +135,6 @@ def test_the_vector_loop_stores_no_reset_as_a_transition(tmp_path):
     assert run.episodes["return"].tolist() == [2] * 6
 
 
-def test_drawing_actions_in_the_updates_own_call_changes_nothing(monkeypatch):
-    def train():
-        options = small_settings("a2c", n_steps=1, envs=3, loop="vector", progress=False)
-        return pglab.train("a2c", "CartPole-v1", steps=300, **options)
-
-    with monkeypatch.context() as patch:
-        patch.delattr(Agent, "learn_and_choose")
-        patch.setattr(Agent, "keeps", lambda *_: False)
-        apart = train()
-    monkeypatch.setattr(Agent, "learn_from", None)
-    monkeypatch.setattr(Agent, "keeps", lambda *_: True)
-    together = train()
-    assert together.episodes["length"].tolist() == apart.episodes["length"].tolist() != []
-    np.testing.assert_allclose(
-        weights(together.load_agent()), weights(apart.load_agent()), atol=1e-5
-    )
-
-
 def test_no_two_seeds_share_an_environment(tmp_path):
     def first_observations(seed):
         options = {"steps": 4, "n_steps": 1, "envs": 4, "loop": "vector", "seed": seed}
@@ -190,7 +172,7 @@ def test_a_runs_length_is_rounded_up_to_a_whole_update(loop):
 
 
 def test_waiting_for_a_whole_episode_has_a_limit(monkeypatch):
-    monkeypatch.setattr("agents.experience.rollout.MAX_EPISODE_STEPS", 50)
+    monkeypatch.setattr("agents.experience.buffer.MAX_EPISODE_STEPS", 50)
     for loop in "play", "vector":
         with pytest.raises(InputError, match="give the environment a time limit"):
             pglab.train("reinforce", never_ending, steps=100, loop=loop, progress=False)

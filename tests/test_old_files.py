@@ -8,6 +8,7 @@ import pytest
 
 import agents
 import pglab
+from agents.storage.variables import variables_of
 from tests.helpers import ROOT, SMALL, class_of
 from tests.test_resume import rows
 
@@ -30,7 +31,11 @@ def test_an_agent_opens_whole(name):
     assert (type(agent), agent.settings) == (kind, kind.settings_class.check(settings))
     assert len(agent.buffer.rows) == len(arrays.pop("buffer"))
     for key, array in arrays.items():
-        held = agent.variables[key].numpy()
+        held = variables_of(agent)[key].numpy()
+        if held.dtype == np.float64 and held.ndim == 2:  # a scale's sums are now its moments
+            count, mean, squares = held
+            np.testing.assert_allclose([count, count * mean, squares + count * mean**2], array)
+            continue
         np.testing.assert_array_equal(held[: len(array)] if key in agent.filled else held, array)
     expected = json.loads((FOLDER / "outputs.json").read_text())[name]
     np.testing.assert_allclose(outputs(agent), expected, rtol=1e-4)

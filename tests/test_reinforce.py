@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from agents import ReinforceAgent
-from agents.experience.rollout import side_by_side
+from agents.experience.buffer import side_by_side
 from agents.experience.spaces import Spaces
 from agents.xla.compiling import Compiled
 from play import play_qlearning
@@ -62,9 +62,11 @@ def estimator(**settings):
     """A function from some paths to the gradient that one update on them ascends."""
     linear = {"hidden_sizes": [], "learning_rate": 0.0}
     mdp = Spaces(spaces.Discrete(2), spaces.Discrete(2))
-    agent = ReinforceAgent(mdp, linear, linear, seed=0, **settings)
+    has_critic = settings.get("baseline", "value") == "value"
+    agent = ReinforceAgent(mdp, linear, linear if has_critic else None, seed=0, **settings)
     agent.actor_net.set_weights([LOGITS, np.zeros(2)])
-    agent.critic_net.set_weights([np.array([[2.0], [3.0]]), np.zeros(1)])
+    if has_critic:
+        agent.critic_net.set_weights([np.array([[2.0], [3.0]]), np.zeros(1)])
     applied = []
     agent.actor_net.optimizer.apply = lambda gradients, _: applied.append(gradients[0])
 

@@ -16,6 +16,7 @@ import pglab
 from agents import InputError
 from agents.experience.rollout import Rollout
 from agents.policies import Gaussian, Squashed
+from agents.xla.compiling import Compiled
 from play import play_qlearning
 from tests.helpers import rollout, slow, small, small_settings, weights
 from tests.probes import Probe, coin, counter, endless_reward
@@ -72,12 +73,11 @@ def test_bad_numbers_do_no_harm_and_nothing_compiles_again(kind):
         play_qlearning(env, agent, train=True)
     assert np.isfinite(weights(agent)).all()
     assert np.ravel(agent.decide([1.0], greedy=True))[0] > 0
-    programs = agent.compiled_act, agent.compiled_update, agent.compiled_update_and_act
+    programs = [p for p in vars(agent.programs).values() if isinstance(p, Compiled)]
     assert max(program.traces for program in programs) == 1
 
-    for network in agent.networks.values():
-        for weight in network.trainable_variables:
-            weight.assign(np.nan * weight)
+    for weight in [*agent.actor_net.trainable_variables, *agent.critic_net.trainable_variables]:
+        weight.assign(np.nan * weight)
     with pytest.raises(agents.DivergedError):
         agent.decide([1.0])
 
@@ -172,7 +172,7 @@ def replayed(agent, actions):
     """Random transitions, for an agent whose every network has been made to differ."""
     rng = np.random.default_rng(0)
     for network in agent.networks.values():
-        for weight in network.trainable_variables:
+        for weight in (weight for weight in network.weights if weight.shape != ()):
             weight.assign(rng.normal(0, 0.7, weight.shape))
     x, next_x = rng.normal(size=(2, len(actions), 1))
     rewards, ends = rng.normal(size=len(actions)), np.arange(len(actions)) % 3 == 0

@@ -121,7 +121,7 @@ def test_scaling_is_saved_and_evaluation_leaves_it_alone(tmp_path):
     agent = small("ppo", far_off(), normalize_observations=True)
     for seed in range(10):
         play_qlearning(far_off(), agent, train=True, seed=seed)
-    assert agent.input_scale.mean.numpy() == pytest.approx(1000, abs=0.5)
+    assert agent.observation_scale.layer.mean.numpy() == pytest.approx(1000, abs=0.5)
     assert value(agent, 999) != value(agent, 1001)
     agent.save(tmp_path / "agent")
     loaded, x = agents.load(tmp_path / "agent"), np.array([[999.0], [1001.0]], np.float32)
@@ -130,13 +130,6 @@ def test_scaling_is_saved_and_evaluation_leaves_it_alone(tmp_path):
     play_qlearning(far_off(), loaded)
     np.testing.assert_array_equal(weights(loaded), weights(agent))
     np.testing.assert_array_equal(loaded.actor_net(x), agent.actor_net(x))
-
-
-def test_a_replaced_optimiser_is_not_dropped_in_silence(tmp_path):
-    agent = small("a2c", Probe())
-    agent.critic_net.compile("sgd", "mse")
-    with pytest.raises(InputError, match="critic was compiled again"):
-        agent.save(tmp_path / "agent")
 
 
 @pytest.fixture
@@ -179,7 +172,7 @@ def test_a_pickle_is_refused_and_never_run(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"format": 2}}, "has format 2.*upgrade"),
+        ({"header": {"format": 3}}, "has format 3.*upgrade"),
         ({"header": {"class": "os.system"}}, "no agent class 'os.system'"),
         ({"header": {"settings": {"actor_kwargs": {"activation": "os.system"}}}}, "unknown activ"),
         ({"header": {"settings": {"actor_kwargs": {"hidden_sizes": [10**12]}}}}, "GB of memory"),

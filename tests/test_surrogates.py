@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from agents.fisher import conjugate_gradients, fisher_vector_product
-from agents.networks.functions import flatten
+from agents.networks.flat import flatten
 from play import play_qlearning
 from tests.helpers import actor_weights, rollout, small, weights
 from tests.probes import Probe
@@ -80,7 +80,7 @@ def test_ppos_objective_has_the_policy_gradient_at_the_old_parameters(name, kind
 
 @pytest.mark.parametrize("name", ["ppo", "ppo-clip"])
 def test_ppos_objective_away_from_the_old_parameters(name):
-    agent, r = agent_and_rollout(name, "discrete", beta=3.0)
+    agent, r = agent_and_rollout(name, "discrete", **({"beta": 3.0} if name == "ppo" else {}))
     samples, _ = agent.samples(r)
     old = agent.actor_net(samples.x).numpy()
     agent.actor_net.trainable_variables[-1].assign_add([0.7, 0.0, -0.7])

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from agents.errors import InputError, require_memory
-from agents.experience.spaces import Array
+from agents.experience.spaces import Array, plain_key
 
 
 def _bound(values: Array) -> Any:
@@ -33,12 +33,17 @@ def describe(space: Space[Any]) -> dict[str, Any]:
             lengths = {"min_length": space.min_length, "max_length": space.max_length}
             return {"type": "Text", "charset": "".join(space.character_list), **lengths}
         case spaces.Dict():
-            return {"type": "Dict", "parts": [[key, describe(s)] for key, s in space.items()]}
+            parts = [[plain_key(key), describe(part)] for key, part in space.items()]
+            return {"type": "Dict", "parts": parts}
         case spaces.Tuple():
             return {"type": "Tuple", "parts": [describe(part) for part in space.spaces]}
         case spaces.OneOf():
             return {"type": "OneOf", "parts": [describe(part) for part in space.spaces]}
     raise InputError(f"unsupported space {type(space).__name__}")
+
+
+def _key(plain: Any) -> Any:
+    return tuple(map(_key, plain)) if isinstance(plain, list) else plain
 
 
 def rebuild(description: dict[str, Any]) -> Space[Any]:
@@ -61,7 +66,7 @@ def rebuild(description: dict[str, Any]) -> Space[Any]:
         case "Text":
             return spaces.Text(**fields)
         case "Dict":
-            return spaces.Dict([(key, rebuild(part)) for key, part in fields["parts"]])
+            return spaces.Dict([(_key(key), rebuild(part)) for key, part in fields["parts"]])
         case "Tuple":
             return spaces.Tuple(map(rebuild, fields["parts"]))
         case "OneOf":

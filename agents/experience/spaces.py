@@ -59,7 +59,22 @@ def checked_reward(reward: Any) -> float:
     return number
 
 
+def plain_key(key: Any) -> Any:
+    """A Dict's key as JSON can hold it. A tuple becomes a list."""
+    if isinstance(key, tuple):
+        return [plain_key(part) for part in key]
+    plain = key.item() if isinstance(key, np.generic) else key
+    if not (plain is None or (isinstance(plain, str | int | float) and plain == plain)):
+        raise InputError(
+            f"unsupported key {key!r:.60} in a Dict space: it could not be saved; "
+            "use text, numbers or tuples of them"
+        )
+    return plain
+
+
 def _require_flat(space: Space[Any]) -> None:
+    for key in space.keys() if isinstance(space, spaces.Dict) else ():
+        plain_key(key)
     if isinstance(space, spaces.Dict | spaces.Tuple | spaces.OneOf):
         for part in space.values() if isinstance(space, spaces.Dict) else space.spaces:
             _require_flat(part)
@@ -88,13 +103,25 @@ def _flatten(space: Space[Any], value: Any, what: str) -> Array:
     raise InputError(f"the {what} {value!r:.60} is not in its space, {space!s:.100}")
 
 
+def _places(space: spaces.Discrete[Any], values: list[Any], what: str = "observation") -> list[int]:
+    """Discrete observations, counted from 0."""
+    start, n = int(space.start), int(space.n)
+    for value in values:
+        # The first test is the quick one, for the usual kinds of number.
+        is_whole = isinstance(value, int | np.int64)
+        if not (start <= value < start + n if is_whole else space.contains(value)):
+            raise InputError(f"the {what} {value!r:.60} is not in its space, {space}")
+    return [int(value) - start for value in values]
+
+
 class Observations:
     """Flattens observations as `gymnasium.spaces.flatten` does: a Discrete becomes one-hot."""
 
     def __init__(self, space: Space[Any]) -> None:
         _require_flat(space)
         self.space = space
-        self.size: int = spaces.flatdim(space)
+        self.flat_size: int = spaces.flatdim(space)  # what `actor_net` and `critic_net` take
+        self.size = self.flat_size  # what a rollout holds
         if self.size == 0:
             raise InputError(f"unsupported observation space {space}: it is empty")
 
@@ -104,17 +131,30 @@ class Observations:
     def encode_all(self, observations: list[Any]) -> Array:
         """[N, size]. The usual kinds are checked together, which is much quicker."""
         if isinstance(self.space, spaces.Discrete):
-            start = int(self.space.start)
-            places = [int(s) - start if isinstance(s, int | np.int64) else -1 for s in observations]
-            if min(places) >= 0 and max(places) < self.size:
-                rows = np.zeros((len(places), self.size), np.float32)
-                rows[np.arange(len(places)), places] = 1
-                return rows
+            rows = np.zeros((len(observations), self.size), np.float32)
+            rows[np.arange(len(rows)), _places(self.space, observations)] = 1
+            return rows
         if isinstance(self.space, spaces.Box):
             shape = (len(observations), *self.space.shape)
             with suppress(InputError):  # the slow way below says which observation is at fault
                 return _numbers(observations, shape, "batch").reshape(-1, self.size)
         return np.array([self.encode(observation) for observation in observations])
+
+
+class StateNumbers(Observations):
+    """Discrete observations as one number each, so that a step's cost is the same in any table."""
+
+    space: spaces.Discrete[Any]
+
+    def __init__(self, space: Space[Any]) -> None:
+        super().__init__(space)
+        self.size = 1
+
+    def encode(self, observation: Any, what: str = "observation") -> Array:
+        return np.array(_places(self.space, [observation], what), np.float64)
+
+    def encode_all(self, observations: list[Any]) -> Array:
+        return np.array(_places(self.space, observations), np.float32)[:, np.newaxis]
 
 
 class Choices:

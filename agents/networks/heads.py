@@ -12,12 +12,24 @@ import tensorflow as tf
 
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Choices, Reals
+from agents.networks.network import Ending
 from agents.policies import Categorical, Gaussian, Squashed
 from agents.settings import EpsilonSettings
 
 
 @keras.saving.register_keras_serializable("pglab")
-class Probabilities(keras.layers.Layer):
+class Logits(keras.layers.Layer):
+    """Undoes a softmax that the user's own model ends with."""
+
+    def call(self, probabilities: tf.Tensor) -> tf.Tensor:
+        return tf.math.log(probabilities + 1e-30)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
+
+
+@keras.saving.register_keras_serializable("pglab")
+class Probabilities(Ending):
     """An actor's last layer for discrete actions: a softmax over each part's choices."""
 
     def __init__(self, counts: list[int], **kwargs: Any) -> None:
@@ -39,7 +51,7 @@ class Probabilities(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("pglab")
-class EpsilonGreedy(keras.layers.Layer):
+class EpsilonGreedy(Ending):
     """From action values: the best action, or with probability epsilon any action."""
 
     def __init__(self, final: float, span: int, **kwargs: Any) -> None:
@@ -79,7 +91,7 @@ class EpsilonGreedy(keras.layers.Layer):
         return {**super().get_config(), "final": self.final, "span": self.span}
 
 
-class BoxHead(keras.layers.Layer):
+class BoxHead(Ending):
     """For continuous actions. An output of 1 means `centre + radius`, and `std` is in radii."""
 
     def __init__(self, centre: list[float], radius: list[float], std: float, **kwargs: Any) -> None:
@@ -110,11 +122,12 @@ class Means(BoxHead):
         self.log_std = self.add_weight((len(centre),), initializer=initial, name="log_std")
 
     def call(self, outputs: tf.Tensor) -> tf.Tensor:
-        return outputs * self.radius + self.centre
+        pi = self.distribution(outputs)
+        return pi.mean + 0.0 * pi.log_std  # or `fit` warns that log_std has no gradient
 
     def distribution(self, outputs: tf.Tensor) -> Gaussian:
-        log_std = self.log_std + np.log(self.radius)
-        return Gaussian(self.call(outputs), tf.broadcast_to(log_std, outputs.shape))
+        log_std = tf.broadcast_to(self.log_std + np.log(self.radius), tf.shape(outputs))
+        return Gaussian(outputs * self.radius + self.centre, log_std)
 
 
 @keras.saving.register_keras_serializable("pglab")
@@ -125,7 +138,7 @@ class Bounded(BoxHead):
         return tf.tanh(outputs) * self.radius + self.centre
 
     def distribution(self, outputs: tf.Tensor) -> Gaussian:
-        log_std = tf.broadcast_to(np.log(self.spread), outputs.shape)
+        log_std = tf.broadcast_to(np.log(self.spread), tf.shape(outputs))
         return Gaussian(self.call(outputs), log_std)
 
 

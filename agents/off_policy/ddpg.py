@@ -16,7 +16,6 @@ import tensorflow as tf
 
 from agents.experience.rollout import Rollout
 from agents.formulas import td_targets
-from agents.networks.functions import through
 from agents.networks.heads import Bounded
 from agents.off_policy.replay import ReplayAgent
 from agents.settings import DDPGSettings
@@ -39,17 +38,16 @@ class DDPGAgent(ReplayAgent):
 
     def gradient_step(self, batch: Rollout) -> Sequence[tf.Tensor]:
         x, next_x = batch.observations, batch.next_observations
-        next_actions = self.policy(next_x, self.target_actor).mean
+        with self.target_actor.weights_in_use():
+            next_actions = self.policy(next_x).mean
         y = td_targets(batch, self.q(next_x, next_actions, self.target_critic), self.gamma)
         critic_loss = self.fit_q(self.critic_net, batch, y)
 
-        *body, tanh = self.actor_net.layers
-        with tf.GradientTape() as tape:
-            u = through(body, x)
-            actor_loss = -tf.reduce_mean(self.q(x, tanh.distribution(u).mean))
+        with tf.GradientTape() as tape, self.training(self.actor_net):
+            actor_loss = -tf.reduce_mean(self.q(x, self.policy(x).mean))
+            u = self.outputs(x, self.actor_net)
             # Far out, tanh is flat, and an actor that has strayed there could never come back.
             excess = tf.reduce_mean(tf.nn.relu(tf.abs(u) - 2.0) ** 2)
             loss = actor_loss + self.settings.saturation_penalty * excess
-        weights = self.actor_net.trainable_variables
-        self.actor_net.optimizer.apply(tape.gradient(loss, weights), weights)
+        self.descend(tape, loss)
         return critic_loss, actor_loss, tf.reduce_mean(y)

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from agents.experience.rollout import Rollout
 from agents.formulas import td_targets
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
 from agents.off_policy.replay import ReplayAgent
 from agents.settings import DQNSettings
 

@@ -14,8 +14,9 @@ import tensorflow as tf
 from agents.base import Agent
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Choices
-from agents.learner import Diagnostics
-from agents.networks.scaling import RunningScale
+from agents.networks.learner import Diagnostics
+from agents.networks.network import Target
+from agents.networks.scaling import Scale
 from agents.settings import ReplaySettings
 from agents.xla import averaged
 
@@ -52,44 +53,41 @@ class ReplayAgent(Agent):
 
     def build(self) -> None:
         self.replay = Replay(self, self.settings.buffer_size)
-        self._followers: list[tuple[Any, Any]] = []  # each target weight, and the one it follows
+        self._followers: list[tuple[Any, Any]] = []  # each weight, and its target's copy
         self._gradient_steps = self.add_variable("gradient_steps", np.int64(0))
 
     def update(self, rollout: Rollout) -> Diagnostics:
         settings = self.settings
-        # The rewards' scale changes as the agent learns, so the buffer keeps them unscaled.
-        scale = 1.0 if self.return_units is None else self.return_units.scale[0]
-        self.replay.add(rollout._replace(rewards=rollout.rewards * scale))
+        self.replay.add(rollout)
         rows = self.replay.sample([settings.gradient_steps, settings.batch_size])
 
         def step(i: tf.Tensor) -> Sequence[tf.Tensor]:
             batch = self.layout.unpack(tf.gather(rows, i))
-            figures = self.gradient_step(batch._replace(rewards=batch.rewards / scale))
+            figures = self.gradient_step(batch._replace(rewards=self.scaled(batch.rewards)))
             self.move_targets()
             return figures
 
         steps = tf.where(self.replay.added >= settings.learning_starts, settings.gradient_steps, 0)
         return dict(zip(self.reports, averaged(steps, step, len(self.reports)), strict=True))
 
-    def add_target(self, name: str) -> keras.Model:
+    def rewards_for_update(self, rewards: tf.Tensor) -> tf.Tensor:
+        """The rewards' scale changes as the agent learns, so the buffer keeps them unscaled."""
+        return rewards
+
+    def add_target(self, name: str) -> Target:
         """A copy of the network `name`, which `move_targets` draws after it."""
-
-        def copy(layer: keras.layers.Layer) -> keras.layers.Layer:
-            shared = isinstance(layer, RunningScale)
-            return layer if shared else type(layer).from_config(layer.get_config())
-
         network = self.networks[name]
-        inputs = keras.Input(network.input_shape[1:], dtype="float32")
-        target = keras.Sequential([inputs, *map(copy, network.layers)])
-        target.set_weights(network.get_weights())
-        self._followers += zip(target.trainable_weights, network.trainable_weights, strict=True)
-        return self.add_network(f"target_{name}", target)
+        scales = [w for layer in network.layers if isinstance(layer, Scale) for w in layer.weights]
+        target = Target(network, shared=scales)
+        self._followers += [pair for pair in target.pairs if pair[1].dtype.is_floating]
+        self.add_network(f"target_{name}", target)
+        return target
 
     def move_targets(self) -> None:
         """target <- (1 - tau) target + tau network, every `target_every` gradient steps."""
         due = self._gradient_steps.assign_add(1) % self.settings.target_every == 0
         tau = tf.where(due, self.settings.tau, 0.0)
-        for target, weight in self._followers:
+        for weight, target in self._followers:
             target.assign((1.0 - tau) * target + tau * weight)
 
     def build_q(self, name: str) -> keras.Model:
@@ -98,7 +96,7 @@ class ReplayAgent(Agent):
             return self.build_critic(name, outputs=self.actions.output_size)
         return self.build_critic(name, extra_inputs=self.actions.size)
 
-    def q(self, x: tf.Tensor, actions: tf.Tensor, network: keras.Model | None = None) -> tf.Tensor:
+    def q(self, x: tf.Tensor, actions: tf.Tensor, network: Any = None) -> tf.Tensor:
         """Q(x, actions), [batch]."""
         if isinstance(self.actions, Choices):
             taken = tf.one_hot(tf.cast(actions[..., 0], tf.int32), self.actions.output_size)
@@ -107,8 +105,7 @@ class ReplayAgent(Agent):
 
     def fit_q(self, network: keras.Model, batch: Rollout, targets: tf.Tensor) -> tf.Tensor:
         """One step of Q(s, a) towards `targets`. Returns the loss before it."""
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, self.training(network):
             loss = self.critic_loss(targets, self.q(batch.observations, batch.actions, network))
-        weights = network.trainable_variables
-        network.optimizer.apply(tape.gradient(loss, weights), weights)
+        self.descend(tape, loss)
         return loss

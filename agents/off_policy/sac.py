@@ -11,8 +11,8 @@ function of the actor's outputs and of noise, so that the gradient flows through
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -32,15 +32,12 @@ class SACAgent(ReplayAgent):
     reports = ("critic_loss", "actor_loss", "q", "entropy", "alpha")
 
     def build_networks(self) -> None:
-        actions, target = self.actions, self.settings.target_entropy
+        actions = self.actions
         if isinstance(actions, Choices):
-            self.build_actor(Probabilities(actions.counts, dtype="float32"))
-            self.target_entropy = 0.3 * math.log(actions.output_size) if target is None else target
+            self.build_actor(Probabilities(actions.counts))
         else:
             head = SquashedMeans.over(actions, self.settings.initial_std)
             self.build_actor(head, outputs=2 * actions.size)
-            in_radii = -actions.size if target is None else target
-            self.target_entropy = in_radii + float(np.log(actions.radius).sum())
         self.critics = [self.build_q("critic"), self.build_q("twin")]
 
     def build(self) -> None:
@@ -53,20 +50,19 @@ class SACAgent(ReplayAgent):
         y = td_targets(batch, next_values, self.gamma)
         critic_loss = sum(self.fit_q(critic, batch, y) for critic in self.critics) / 2
 
-        with tf.GradientTape() as tape:
+        with tf.GradientTape() as tape, self.training(self.actor_net):
             values, entropy = self.soft_value(batch.observations, self.critics)
             actor_loss = -tf.reduce_mean(values)
-        weights = self.actor_net.trainable_variables
-        self.actor_net.optimizer.apply(tape.gradient(actor_loss, weights), weights)
+        self.descend(tape, actor_loss)
 
         entropy = tf.reduce_mean(entropy)
         if rate := self.settings.temperature_rate:
-            alpha = self.alpha * tf.exp(rate * (self.target_entropy - entropy))
+            alpha = self.alpha * tf.exp(rate * (self.wanted_entropy() - entropy))
             # Bounded, or a target that no policy can meet would take it to 0 or to infinity.
             self.alpha.assign(tf.clip_by_value(alpha, 1e-6, 1e6))
         return critic_loss, actor_loss, tf.reduce_mean(y), entropy, tf.identity(self.alpha)
 
-    def soft_value(self, x: tf.Tensor, critics: list[keras.Model]) -> tuple[tf.Tensor, tf.Tensor]:
+    def soft_value(self, x: tf.Tensor, critics: list[Any]) -> tuple[tf.Tensor, tf.Tensor]:
         """V(x), and the entropy that is part of it."""
         pi = self.policy(x)
         if isinstance(self.actions, Choices):
@@ -77,3 +73,10 @@ class SACAgent(ReplayAgent):
             q = tf.minimum(*(self.q(x, pi.squash(u), critic) for critic in critics))
             entropy = -pi.log_density(u)
         return q + self.alpha * entropy, entropy
+
+    def wanted_entropy(self) -> float:
+        """`target_entropy`, which for a Box is given as if each range were [-1, 1]."""
+        actions, target = self.actions, self.settings.target_entropy
+        if isinstance(actions, Choices):
+            return 0.3 * math.log(actions.output_size) if target is None else target
+        return (-actions.size if target is None else target) + float(np.log(actions.radius).sum())

@@ -15,7 +15,7 @@ import numpy as np
 from agents.errors import InputError, require_memory
 from agents.experience.spaces import Array
 
-FORMAT = 1
+FORMAT = 2
 PARTIAL = ".partial"
 
 StrPath = str | os.PathLike[str]

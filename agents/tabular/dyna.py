@@ -22,7 +22,7 @@ class DynaQAgent(QLearningAgent):
     settings: DynaSettings
 
     def build(self) -> None:
-        pairs = self.observations.size * self.actions.output_size
+        pairs = self.observations.flat_size * self.actions.output_size
         # An outcome is (next state, reward, terminated).
         self._outcomes = self.add_variable("outcomes", tf.zeros([pairs, self.settings.outcomes, 3]))
         self._visits = self.add_variable("visits", np.zeros(pairs, np.int32))

@@ -12,8 +12,5 @@ from agents.tabular.table import QTableAgent
 
 class SarsaAgent(QTableAgent):
     def next_value(self, state: tf.Tensor) -> tf.Tensor:
-        q = tf.gather(self.table, state)
-        (action,) = tf.unstack(
-            self.exploration.distribution(q).sample(self.generator.uniform(q.shape))
-        )
-        return tf.gather(q, tf.cast(action, tf.int32))
+        action = self.act(tf.cast([[state]], tf.float32))[0, 0]
+        return tf.gather(tf.gather(self.table, state), tf.cast(action, tf.int32))

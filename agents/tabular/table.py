@@ -3,6 +3,7 @@
     entry <- entry + alpha (r + gamma next_value(s') - entry)
 
 They differ only in `next_value`. A table is a network too: one linear layer on one-hot states.
+A rollout holds each state's number instead, so that a step costs the same in a table of any size.
 """
 
 from typing import NamedTuple
@@ -12,8 +13,10 @@ import tensorflow as tf
 
 from agents.base import Agent
 from agents.experience.rollout import Rollout
+from agents.experience.spaces import StateNumbers
 from agents.formulas import td_targets
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
+from agents.networks.network import Network
 from agents.settings import QTableSettings, TableSettings
 from agents.xla import averaged
 
@@ -30,6 +33,7 @@ class Step(NamedTuple):
 
 class TabularAgent(Agent):
     settings: TableSettings
+    observations_class = StateNumbers
 
     def next_value(self, state: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
@@ -41,15 +45,16 @@ class TabularAgent(Agent):
 
     def new_table(self, columns: int, *head: keras.layers.Layer) -> keras.Model:
         zeros = keras.layers.Dense(columns, None, False, "zeros", dtype="float32")
-        inputs = keras.Input((self.observations.size,), dtype="float32")
-        return keras.Sequential([inputs, zeros, *head])
+        return Network([keras.Input((self.observations.flat_size,)), zeros, *head])
+
+    def outputs(self, x: tf.Tensor, network: keras.Model) -> tf.Tensor:
+        """The table's rows, for states given by their numbers or one-hot."""
+        if x.shape[-1] == self.observations.flat_size > 1:
+            return super().outputs(x, network)
+        return tf.gather(network.layers[0].kernel.value, tf.cast(x[..., 0], tf.int32))
 
     def update(self, rollout: Rollout) -> Diagnostics:
-        states, next_states = (
-            tf.argmax(x, axis=-1, output_type=tf.int32)
-            for x in (rollout.observations, rollout.next_observations)
-        )
-        actions = tf.cast(rollout.actions, tf.int32)
+        states, actions, next_states = (tf.cast(field, tf.int32) for field in rollout[:3])
         fields = states, actions, next_states, rollout.rewards, rollout.terminated
 
         def learn(i: tf.Tensor) -> list[tf.Tensor]:
@@ -66,7 +71,8 @@ class TabularAgent(Agent):
         entry = [[step.state, step.action if self.table.shape[1] > 1 else 0]]
         target = td_targets(step, self.next_value(step.next_state), self.gamma)
         error = target - tf.gather_nd(tf.identity(self.table), entry)[0]
-        self.table.scatter_nd_add(entry, [self.settings.step_size * self.remaining() * error])
+        if self.critic_net.trainable_weights:
+            self.table.scatter_nd_add(entry, [self.settings.step_size * self.remaining() * error])
         return error
 
 

@@ -6,20 +6,6 @@ from typing import Any
 import tensorflow as tf
 
 
-def as_one_kernel(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, size: int) -> tf.Tensor:
-    """`function(x)`, a vector of `size`, in a loop that runs once.
-
-    XLA can merge a small loop into one kernel, where it would otherwise hand each operation to
-    a thread pool. The loop asks `x` whether to go on, which finite data never does, or XLA
-    would remove it.
-    """
-    return tf.while_loop(
-        lambda again, _: again,
-        lambda *_: (tf.reduce_any(tf.math.is_nan(x)), function(x)),
-        (True, tf.zeros(size)),
-    )[1]
-
-
 def scan(
     step: Callable[[Any, Any], Any], inputs: Any, initial: tf.Tensor, reverse: bool = False
 ) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""A small policy on a few observations, run by LiteRT (TensorFlow Lite).
+"""A short cut: a small policy on a few observations, run by LiteRT (TensorFlow Lite).
 
 A call into TensorFlow costs some 60 microseconds, however little it computes, and that is more
 than a step of many environments. LiteRT's call costs 2. Its program is converted from the agent's
@@ -7,46 +7,73 @@ own `policy`, with the weights as inputs, so nothing is written twice.
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from agents.base import Agent
 from agents.errors import DivergedError
 from agents.experience.spaces import Array, Choices
-from agents.networks.functions import flatten, is_plain_dense, unflatten
-from agents.networks.heads import Bounded, Means, Probabilities, SquashedMeans
+from agents.networks.flat import flatten, unflatten
+from agents.networks.heads import Bounded, Logits, Means, Probabilities, SquashedMeans
 from agents.networks.scaling import Standardize
 from agents.policies import gumbel, normal
 from agents.xla.compiling import Compiled
 
 MAX_PRODUCTS = 100_000  # in one call. Beyond this, XLA's faster arithmetic is worth its price.
 _NOISE_STEPS = 512
-_KNOWN_LAYERS = (Standardize, Probabilities, Means, Bounded, SquashedMeans)
+_OURS = (Standardize, Logits, Probabilities, Means, Bounded, SquashedMeans)
+# Keras's layers and operations that are known to convert.
+_KERAS = {"InputLayer", "Dense", "Activation", "ReLU", "Softmax", "LayerNormalization", "Dropout"}
+_KERAS |= {"Flatten", "Reshape", "GetItem", "Add", "Concatenate"}
+_ACTIVATIONS = {"linear", "relu", "tanh", "elu", "silu", "sigmoid", "leaky_relu", "softmax"}
 
 
-def suits(agent: Agent, envs: int) -> bool:
-    """Whether the policy is small, is made of parts that convert, and lasts more than one step."""
-    layers = agent.actor_net.layers if "actor" in agent.networks else [None]
+def suits(agent: Any, envs: int) -> bool:
+    """Whether the policy is small, and is made of parts that convert."""
     return (
-        all(type(layer) in _KNOWN_LAYERS or is_plain_dense(layer) for layer in layers)
-        and agent.keeps("choose", "act", "policy")
+        "actor" in agent.optimizations
+        and all(map(_converts, agent.actor_net.layers))
         and envs * agent.actor_net.count_params() <= MAX_PRODUCTS
-        and agent.settings.batch[0] != 1
     )
 
 
-def _converted(traced: tf.types.experimental.ConcreteFunction) -> bytes:
+def _converts(part: Any) -> bool:
+    kind = type(part)
+    if not kind.__module__.startswith("keras."):
+        return kind in _OURS
+    if isinstance(part, keras.Model):
+        return all(map(_converts, part.layers if kind is keras.Sequential else part.operations))
+    activation = getattr(part, "activation", keras.activations.linear)
+    return (
+        kind.__name__ in _KERAS
+        and any(activation is keras.activations.get(name) for name in _ACTIVATIONS)
+        and getattr(part, "compute_dtype", "float32") == "float32"
+    )
+
+
+def convert(agent: Any, envs: int) -> "LitePolicy | None":
+    """The agent's policy in LiteRT, or None where LiteRT or its converter is not to be had."""
+    try:
+        from ai_edge_litert import interpreter
+
+        converter = tf.lite.TFLiteConverter
+    except (ImportError, AttributeError, OSError):
+        return None
+    try:
+        return LitePolicy(agent, envs, converter, interpreter)
+    except ImportError:  # the converter loads its own parts only when it is used
+        return None
+
+
+def _converted(traced: tf.types.experimental.ConcreteFunction, converter: Any) -> bytes:
     def matters(record: logging.LogRecord) -> bool:
         return record.levelno > logging.INFO
 
     tf.get_logger().addFilter(matters)  # in a notebook, the converter names its temporary files
     try:
-        return bytes(
-            tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
-        )
+        return bytes(converter.from_concrete_functions([traced], tf.Module()).convert())
     finally:
         tf.get_logger().removeFilter(matters)
 
@@ -54,7 +81,7 @@ def _converted(traced: tf.types.experimental.ConcreteFunction) -> bytes:
 class LitePolicy:
     """Samples as `agent.choose` does, with the weights that the agent had at `refresh`."""
 
-    def __init__(self, agent: Agent, envs: int) -> None:
+    def __init__(self, agent: Any, envs: int, converter: Any, litert: Any) -> None:
         self._agent, self._shape = agent, (_NOISE_STEPS, envs, agent.actions.noise_size)
         weights = [weight for weight in agent.actor_net.weights if weight.dtype == "float32"]
 
@@ -68,9 +95,9 @@ class LitePolicy:
         traced = tf.function(act, autograph=False).get_concrete_function(
             *map(tf.TensorSpec, shapes)
         )
-        self._lite = Interpreter(
-            model_content=_converted(traced),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        self._lite = litert.Interpreter(
+            model_content=_converted(traced, converter),
+            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         )
         self._lite.allocate_tensors()
         signature = self._lite.get_signature_runner()

@@ -26,9 +26,13 @@ def tabular_agent(cls: type[Agent], mdp: MDP, logits: Array, **settings: Any) ->
 
     plain = type(f"Plain{cls.__name__}", (cls,), {"build_network": build_network})
     linear: dict[str, Sequence[int]] = {"hidden_sizes": []}
-    agent = plain(MDPEnv(mdp), linear, linear, mdp.gamma, seed=0, **settings)
+    has_critic = settings.get("baseline", "value") == "value"
+    agent = plain(
+        MDPEnv(mdp), linear, linear if has_critic else None, mdp.gamma, seed=0, **settings
+    )
     set_table(agent.actor_net, logits)
-    set_table(agent.critic_net, np.zeros(mdp.states))
+    if has_critic:
+        set_table(agent.critic_net, np.zeros(mdp.states))
     return agent
 
 
@@ -51,7 +55,7 @@ def actor_step(agent: Agent, rollout: Rollout) -> Array:
 
 def one_hot_states(agent: Agent) -> tf.Tensor:
     """Every Discrete observation, as the networks see it."""
-    return tf.eye(agent.observations.size)
+    return tf.eye(agent.observations.flat_size)
 
 
 def policy_table(agent: Agent) -> Array:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from agents.errors import InputError
 from agents.experience import space_json
 from agents.storage.archive import StrPath
+from agents.subclassing.overrides import overridden
 from pglab.runs.folder import Run, as_run, require_writable, unused
 
 if TYPE_CHECKING:
@@ -27,14 +28,19 @@ def export(source: "Run | StrPath | Agent", out: StrPath | None = None) -> Path:
         raise InputError(f"{folder} already exists; choose another folder")
     require_writable(folder)
     agent: Agent = source if run is None else run.load_agent()  # type: ignore[assignment]
-    if "actor" not in agent.networks:
+    name = type(agent).__name__
+    if not hasattr(agent, "networks"):
         raise InputError(
-            f"{type(agent).__name__} acts through a model, and has no policy to export"
+            f"{name} is not one of this library's agents, so it has no policy to export"
+        )
+    if "actor" not in agent.networks:
+        raise InputError(f"{name} acts through a model, and has no policy to export")
+    for method in overridden(agent, "decide", "choose", "action_for"):
+        raise InputError(
+            f"{name}.{method} is Python, which an exported model cannot run; "
+            "put what it does in policy, with TensorFlow's operations"
         )
 
-    from pglab.exporting.plain_policy import plain_policy
-
-    model = plain_policy(agent)
     spaces = {
         "observation_space": space_json.describe(agent.observation_space),
         "action_space": space_json.describe(agent.action_space),
@@ -44,10 +50,35 @@ def export(source: "Run | StrPath | Agent", out: StrPath | None = None) -> Path:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as temporary:
         built = Path(temporary, "export")
         built.mkdir()
-        model.save(built / "policy.keras")
-        model.export(str(built / "saved_model"), format="tf_saved_model", verbose=False)
+        _write_models(agent, built)
         (built / "spaces.json").write_text(json.dumps(spaces, indent=2) + "\n", "utf-8")
         if folder.exists():
             folder.rmdir()
         built.rename(folder)
     return folder
+
+
+def _write_models(agent: "Agent", folder: Path) -> None:
+    """Write both models, and check that the file loads and gives what the agent gives."""
+    import keras
+    import numpy as np
+    import tensorflow as tf
+
+    from agents.networks.building import in_float32
+    from pglab.exporting.plain_policy import outputs, plain_policy
+
+    x = np.random.default_rng(0).normal(size=(16, agent.sizes[0])).astype(np.float32)
+    try:
+        with in_float32():
+            model = plain_policy(agent)
+            model.save(folder / "policy.keras")
+            got, own = (
+                keras.saving.load_model(folder / "policy.keras")(x),
+                outputs(agent, tf.constant(x)),
+            )
+            if not all(np.allclose(got[name], own[name], 1e-3, 1e-3) for name in own):
+                raise InputError("as a Keras model, it gives other actions")
+            model.export(str(folder / "saved_model"), format="tf_saved_model", verbose=False)
+    except (ValueError, TypeError, NotImplementedError) as error:  # an InputError is the first
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"cannot export {type(agent).__name__}'s policy: {cause:.300}") from None

@@ -1,83 +1,116 @@
-"""An agent's policy, rebuilt from Keras's own layers and operations: no custom or Lambda layer."""
+"""An agent's policy as a Keras model that needs nothing from this project."""
 
-from itertools import accumulate, pairwise
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
+import tensorflow as tf
 
 from agents.base import Agent
-from agents.experience.spaces import Choices, Reals
-from agents.networks.heads import BoxHead, EpsilonGreedy, Means, SquashedMeans
-from agents.networks.scaling import CLIP, ReturnUnits, Standardize
-
-
-def _affine(x: Any, scale: Any, offset: Any) -> Any:
-    factors = [np.asarray(numbers, np.float64).tolist() for numbers in (scale, offset)]
-    return keras.layers.Rescaling(*factors)(x)
+from agents.errors import InputError
+from agents.experience.spaces import Choices
+from agents.networks.heads import EpsilonGreedy
+from agents.networks.network import all_layers
+from agents.policies import GREEDY, Categorical, Gaussian, Squashed
+from agents.xla.plain import Programs
+from pglab.exporting.translation import BATCH, Translation
 
 
 def plain_policy(agent: Agent) -> keras.Model:
-    x = observations = keras.Input((agent.observations.size,), name="observations")
-    *body, head = agent.actor_net.layers
-    for layer in body:
-        if isinstance(layer, Standardize):
-            # Subtract first: folding the mean into one step would lose digits far from zero.
-            x = _affine(_affine(x, 1.0, -layer.mean.numpy()), layer.scale.numpy(), 0.0)
-            x = ops.clip(x, -CLIP, CLIP)
-        elif isinstance(layer, ReturnUnits):
-            x = _affine(x, layer.scale.numpy()[0], 0.0)
-        else:
-            x = layer(x)
-    if isinstance(agent.actions, Choices):
-        action, outputs = _choose(x, agent.actions)
-        if isinstance(head, EpsilonGreedy):
-            outputs = {"q": x, "probabilities": _epsilon_greedy(x, float(head.epsilon))}
+    """Keras's layers stay layers. All else that `policy` does becomes Keras's operations."""
+    try:
+        return _translated(agent, keep_custom_layers=False)
+    except InputError:  # a layer of the user's own may be at fault, and can be kept as it is
+        return _translated(agent, keep_custom_layers=True)
+
+
+def outputs(agent: Agent, x: tf.Tensor) -> dict[str, tf.Tensor]:
+    """What an export gives for flat observations. `action` is the greedy one."""
+    codec, pi = agent.actions, agent.policy(x)
+    named = {}
+    if isinstance(pi, Categorical) and isinstance(codec, Choices):
+        parts = [pi.log_probs[:, i, :count] for i, count in enumerate(codec.counts)]
+        named["probabilities"] = tf.exp(tf.concat(parts, axis=-1))
+    elif isinstance(pi, Gaussian):
+        named = {"mean": pi.mean, "std": tf.exp(pi.log_std)}
+    elif isinstance(pi, Squashed):
+        named = {"mean": pi.squash(pi.u.mean), "u_mean": pi.u.mean, "u_std": tf.exp(pi.u.log_std)}
+    if isinstance(agent.actor_net.layers[-1], EpsilonGreedy):
+        units = agent.reward_scale.layer if agent.reward_scale else tf.identity
+        named["q"] = units(agent.values(x))
+
+    action = agent.act(x, tf.fill([x.shape[0], codec.noise_size], GREEDY))
+    if isinstance(codec, Choices):
+        action = tf.cast(action, tf.int32) + codec.start.astype(np.int32)
     else:
-        mean, outputs = _locate(x, head)
-        action = _in_space(mean, agent.actions)
-    action = ops.reshape(action, (-1, *(agent.action_space.shape or ())))
-    outputs["action"] = ops.cast(action, str(agent.action_space.dtype))
-    return keras.Model(observations, outputs, name="policy")
+        action = action if np.issubdtype(codec.space.dtype, np.floating) else tf.round(action)
+        action = tf.clip_by_value(
+            action, _inwards(codec.low, np.inf), _inwards(codec.high, -np.inf)
+        )
+    action = tf.reshape(action, [x.shape[0], *(codec.space.shape or ())])
+    return {**named, "action": tf.cast(action, codec.space.dtype)}
 
 
-def _choose(logits: Any, codec: Choices) -> tuple[Any, dict[str, Any]]:
-    spans = pairwise(accumulate(codec.counts, initial=0))
-    parts = [logits[:, start:stop] for start, stop in spans]
-    choices = [
-        ops.add(ops.argmax(part, axis=-1), int(start))
-        for part, start in zip(parts, codec.start, strict=True)
-    ]
-    probabilities = ops.concatenate([ops.softmax(part) for part in parts], axis=-1)
-    return ops.stack(choices, axis=-1), {"probabilities": probabilities}
+def _inwards(bound: Any, direction: float) -> Any:
+    """A bound in float32, rounded so that it is never outside a float64 space."""
+    near = np.clip(bound, -3e38, 3e38).astype(np.float32)
+    is_outside = near < bound if direction > 0 else near > bound
+    return np.where(is_outside, np.nextafter(near, np.float32(direction)), near)
 
 
-def _epsilon_greedy(q: Any, epsilon: float) -> Any:
-    best = ops.cast(ops.greater_equal(q, ops.max(q, axis=-1, keepdims=True)), "float32")
-    greedy = ops.divide(best, ops.sum(best, axis=-1, keepdims=True))
-    return _affine(greedy, 1.0 - epsilon, epsilon / q.shape[-1])
+class _Marking(Programs):
+    """Runs the networks the plain way, and notes where each layer that is to be kept stands."""
+
+    def __init__(self, agent: Agent, keep_custom_layers: bool) -> None:
+        super().__init__(agent)
+        self._keep_custom_layers = keep_custom_layers
+        self.kept: dict[str, tuple[Any, tf.Tensor]] = {}
+        self._results: dict[tuple[int, str], tf.Tensor] = {}
+
+    def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
+        key = id(layers[-1]), x.name  # the policy is asked twice, and the model need run once
+        if key not in self._results:
+            self._results[key] = super().through([*map(self._marked, layers)], x, training)
+        return self._results[key]
+
+    def _marked(self, layer: Any) -> Any:
+        is_ours = type(layer).__module__.startswith("agents.")
+        if is_ours or not (self._keep_custom_layers or _is_all_keras(layer)):
+            return layer
+
+        def call(x: tf.Tensor, training: bool) -> tf.Tensor:
+            y = tf.identity(layer(x, training=training))
+            self.kept[y.name] = _without_optimizer(layer), x
+            return y
+
+        return call
 
 
-def _locate(x: Any, head: BoxHead) -> tuple[Any, dict[str, Any]]:
-    """The most likely action, and what it takes to sample one."""
-    if isinstance(head, SquashedMeans):
-        u, log_std = x[:, : len(head.centre)], x[:, len(head.centre) :]
-        log_std = ops.clip(_affine(log_std, 1.0, np.log(head.std)), *head.LOG_STD_RANGE)
-        mean = _affine(ops.tanh(u), head.radius, head.centre)
-        return mean, {"mean": mean, "u_mean": u, "u_std": ops.exp(log_std)}
-    if isinstance(head, Means):
-        std = np.exp(head.log_std.numpy()) * head.radius
-    else:
-        x, std = ops.tanh(x), head.spread
-    mean = _affine(x, head.radius, head.centre)
-    return mean, {"mean": mean, "std": _affine(mean, 0.0, std)}
+def _is_all_keras(top: Any) -> bool:
+    parts = [(type(layer), getattr(layer, "activation", None)) for layer in all_layers(top)]
+    return all(
+        kind is not keras.layers.Lambda
+        and kind.__module__.startswith("keras.")
+        and (activation is None or activation.__module__.startswith("keras."))
+        for kind, activation in parts
+    )
 
 
-def _in_space(mean: Any, codec: Reals) -> Any:
-    action = mean if np.issubdtype(codec.space.dtype, np.floating) else ops.round(mean)
-    # Rounded inwards, so that a float32 bound is never outside a float64 space.
-    low, high = (np.clip(b, -3e38, 3e38).astype(np.float32) for b in (codec.low, codec.high))
-    low = np.where(low < codec.low, np.nextafter(low, np.float32(np.inf)), low)
-    high = np.where(high > codec.high, np.nextafter(high, np.float32(-np.inf)), high)
-    return ops.minimum(ops.maximum(action, _affine(mean, 0.0, low)), _affine(mean, 0.0, high))
+def _without_optimizer(layer: Any) -> Any:
+    is_functional = type(layer).__name__ == "Functional"
+    return keras.Model(layer.input, layer.output) if is_functional and layer.compiled else layer
+
+
+def _translated(agent: Agent, keep_custom_layers: bool) -> keras.Model:
+    size, marking, usual = agent.sizes[0], _Marking(agent, keep_custom_layers), agent.programs
+    agent.programs = marking
+    try:
+        spec = tf.TensorSpec([BATCH, size])
+        traced = tf.compat.v1.wrap_function(lambda x: outputs(agent, x), [spec])
+    finally:
+        agent.programs = usual
+    observations = keras.Input((size,), name="observations")
+    translate = Translation(traced, observations, marking.kept)
+    results = {name: translate(tensor) for name, tensor in traced.graph.structured_outputs.items()}
+    return keras.Model(observations, results, name="policy")

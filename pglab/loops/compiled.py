@@ -17,9 +17,10 @@ from agents.base import Agent
 from agents.errors import InputError
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Array, Reals
-from agents.learner import MAX_DIAGNOSTICS
+from agents.networks.learner import MAX_DIAGNOSTICS
 from agents.xla.compiling import Compiled
 from pglab.envs.port import Port, State
+from pglab.envs.randomness import seeded
 from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, stream
 
@@ -48,6 +49,7 @@ class CompiledLoop:
 
     def run(self, recorder: Recorder) -> None:
         seed = recorder.run.config.seed
+        self._agent.notice_changes()
         batch = recorder.loop_state.get("loop/batch", self._first_batch(seed))
         if batch.shape != (self._state_size + 2, self._envs) or batch.dtype != np.float32:
             raise InputError(f"the checkpoint in {recorder.run.folder} is damaged")
@@ -71,7 +73,8 @@ class CompiledLoop:
 
     def _first_batch(self, seed: int) -> Array:
         noise = stream(seed, Use.RESET).random((self._envs, self._state_size), np.float32)
-        return np.array([*self._port.start(noise), *np.zeros((2, self._envs))], np.float32)
+        state = seeded(self._port.start, noise[0])(tf.constant(noise))
+        return np.array([*state, *np.zeros((2, self._envs))], np.float32)
 
     def _record(self, recorder: Recorder, endings: Array, diagnostics: Array) -> None:
         """`endings` is [updates, time, (return, length), envs]; a length of 0 means no ending."""
@@ -152,15 +155,17 @@ class CompiledLoop:
     ) -> tuple[Batch, Rollout, tf.Tensor]:
         agent, port = self._agent, self._port
         action_noise, start_noise = tf.split(noise, [-1, self._state_size], axis=-1)
-        x = port.observe(batch.state)
+        # A port's own random numbers follow from the step's, and so from the run's seed.
+        x = seeded(port.observe, noise[0], 0)(batch.state)
         sample = action = agent.act(x, action_noise)
         if isinstance(agent.actions, Reals):
             action = tf.clip_by_value(sample, agent.actions.low, agent.actions.high)
-        state, reward, terminated = port.step(batch.state, action)
+        state, reward, terminated = seeded(port.step, noise[0], 1)(batch.state, action)
         total, length = batch.total + reward, batch.length + 1.0
         truncated = length >= port.max_episode_steps
         done, cut = tf.cast(terminated, tf.float32), tf.cast(truncated, tf.float32)
-        step = Rollout(x, sample, port.observe(state), reward, done, cut, valid)
+        next_x = seeded(port.observe, noise[0], 2)(state)
+        step = Rollout(x, sample, next_x, reward, done, cut, valid)
 
         restart = terminated | truncated
         if self._whole_episodes:
@@ -168,7 +173,7 @@ class CompiledLoop:
             restart |= valid == 0
             step = step._replace(rewards=valid * reward)
         ending = tf.stack([total, length]) * (valid * step.ended)
-        fresh = Batch(port.start(start_noise), 0.0, 0.0)
+        fresh = Batch(seeded(port.start, noise[0], 3)(start_noise), 0.0, 0.0)
         batch = tf.nest.map_structure(
             lambda new, old: tf.where(restart, new, old), fresh, Batch(state, total, length)
         )

@@ -10,22 +10,33 @@ from agents.errors import InputError
 from agents.experience.spaces import Spaces
 from pglab.envs import PORTS, load_port, ported_id
 from pglab.envs.making import make
-from pglab.envs.port import State
+from pglab.envs.port import Port, State
+from pglab.envs.randomness import draws_noise
 from pglab.model_based.settings import ModelSettings
 
 
 class ModelAgent(Agent):
     settings: ModelSettings
 
-    def __init__(self, env: gym.Env[Any, Any] | Spaces, *args: Any, **settings: Any) -> None:
-        name = settings["model"] = settings.get("model") or ported_id(env)
+    model: Port
+
+    def set_up(self, env: gym.Env[Any, Any] | Spaces, *args: Any, **settings: Any) -> None:
+        """Find the model too: the one that is named, or else the environment's own port."""
+        named = (self.order.stored or settings).get("model")
+        name = settings["model"] = named or ported_id(env)
         if not isinstance(name, str) or name not in PORTS:
             raise InputError(
                 f"this agent needs the task's dynamics, and knows those of {', '.join(PORTS)}; "
                 "train on one of them unchanged, or name one as its model"
             )
-        self.model = load_port(name)
-        super().__init__(env, *args, **settings)
+        if self.order.stored is not None:
+            self.order.stored = {**self.order.stored, "model": name}
+        super().set_up(env, *args, **settings)
+        vars(self)["model"] = load_port(name)  # assigning it would be taken for the setting
+        if draws_noise(self.model, self.actions.size):
+            raise InputError(
+                f"this agent plans with a model that is certain, and {name}'s is random"
+            )
         with make(name, {}) as task:
             fits = task.observation_space.shape == self.observation_space.shape
             if not (fits and task.action_space == self.action_space):

@@ -14,7 +14,7 @@ import tensorflow as tf
 from agents.errors import InputError
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Array
-from agents.learner import Diagnostics
+from agents.networks.learner import Diagnostics
 from agents.xla.compiling import Compiled
 from pglab.envs.port import Port
 from pglab.model_based.base import ModelAgent

@@ -13,8 +13,8 @@ from typing import Any
 import tensorflow as tf
 
 from agents.experience.rollout import Rollout
-from agents.learner import Diagnostics
 from agents.networks.heads import EpsilonGreedy
+from agents.networks.learner import Diagnostics
 from agents.xla import averaged
 from pglab.model_based.base import ModelAgent
 from pglab.model_based.settings import FittedValueSettings
@@ -42,10 +42,8 @@ class FittedValueAgent(ModelAgent):
     def look_ahead(self, x: tf.Tensor) -> tf.Tensor:
         """r + gamma V(s') for each action: [N, actions]."""
         state, rewards, terminated = self.successors(self.model.state_of(x))
-        if self.return_units is not None:
-            rewards /= self.return_units.scale
         future = tf.where(terminated, 0.0, self.value(self.model.observe(state)))
-        return tf.reshape(rewards + self.gamma * future, [x.shape[0], -1])
+        return tf.reshape(self.scaled(rewards) + self.gamma * future, [x.shape[0], -1])
 
     def policy(self, x: tf.Tensor, network: Any = None) -> Any:
         return self.exploration.distribution(self.look_ahead(x))

@@ -13,8 +13,8 @@ import numpy as np
 import tensorflow as tf
 
 from agents.experience.rollout import Rollout
-from agents.learner import Diagnostics
 from agents.networks.heads import Bounded
+from agents.networks.learner import Diagnostics
 from agents.xla import averaged
 from pglab.model_based import ilqr
 from pglab.model_based.base import ModelAgent
@@ -55,10 +55,9 @@ class GuidedPolicyAgent(ModelAgent):
         actions = self.in_range(taught(states))
 
         def imitate(_: tf.Tensor) -> list[tf.Tensor]:
-            with tf.GradientTape() as tape:
+            with tf.GradientTape() as tape, self.training(self.actor_net):
                 loss = tf.reduce_mean(self.kl(actions, self.mean_action(states)))
-            weights = self.actor_net.trainable_variables
-            self.actor_net.optimizer.apply(tape.gradient(loss, weights), weights)
+            self.descend(tape, loss)
             return [loss]
 
         return {

@@ -27,7 +27,7 @@ class Job(NamedTuple):
         """With whatever this process has registered for it: an environment, a port or an agent."""
         entry, own_class = catalogue.entry(config.agent), None
         if entry.class_name not in agents.AGENT_MODULES and not entry.module:
-            from agents.storage.saving import agent_class
+            from agents.storage.loading import agent_class
 
             own_class = agent_class(entry.class_name)
         spec = gym.registry.get(config.env or "")

@@ -14,7 +14,7 @@ import numpy as np
 
 from agents.base import Agent
 from agents.experience.spaces import Array
-from agents.storage import archive, saving
+from agents.storage import archive, state
 from pglab.runs import folder as runs
 from pglab.runs.board import Board
 from pglab.runs.folder import Position
@@ -201,7 +201,7 @@ class Recorder:
         # The logs reach the disk first, so a checkpoint never counts a row that isn't there.
         self._episode_log.sync()
         self._update_log.sync()
-        header, arrays = saving.state_of(self.agent)
+        header, arrays = state.state_of(self.agent)
         header["config"] = self.run.config.identity()
         header["position"] = Position(
             steps=self.steps,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agents.a3c import A3CAgent
 from agents.errors import InputError
-from agents.storage.saving import agent_class
+from agents.storage.loading import agent_class
 from pglab import catalogue
 from pglab.envs import load_port
 from pglab.envs.making import EnvMaker, make

@@ -1,0 +1,183 @@
+"""The settings that every agent takes, and those that several families share."""
+
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from agents.errors import InputError, require_memory
+from agents.settings.checked import Checked, Count, Fraction, NonNegative, Positive
+
+# A function's full name. Where there is none, saved settings leave the key out.
+Body = Annotated[str | None, Field(exclude_if=lambda name: name is None)]
+
+
+class Network(Checked):
+    """The arguments of `build_network` that a user chooses."""
+
+    hidden_sizes: Annotated[list[Count], Field(max_length=100)] = [64, 64]
+    """Units in each hidden layer."""
+    activation: str = "tanh"
+    """The hidden layers' Keras activation."""
+    learning_rate: NonNegative = 1e-3
+    """Adam's step size."""
+    output_gain: Positive = 1.0
+    """Multiplies the last layer's random weights. A small gain starts a policy near uniform."""
+    input_size: Count | None = None
+    """The observation's size. It is read from the environment, so this is only checked."""
+    body: Body = None
+    """A function that makes the first layers, as module:name. The hidden layers follow them."""
+
+    # With these two, `**settings.actor_kwargs` works as it would with a dict.
+
+    def keys(self) -> list[str]:
+        return list(type(self).model_fields)
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+class Critic(Network):
+    loss: str = "mse"
+    """The Keras loss between the critic's targets and its outputs."""
+    output_activation: str | None = None
+    """A Keras activation for the critic's output."""
+
+
+NO_ACTOR: tuple[str, ...] = ("actor_kwargs", "entropy_bonus", "initial_std")
+NO_NETWORKS: tuple[str, ...] = (
+    *NO_ACTOR,
+    "critic_kwargs",
+    "normalize_observations",
+    "normalize_rewards",
+    "max_grad_norm",
+)
+
+
+def padded_length(steps: int) -> int:
+    """The length that whole episodes are padded to: 64, or a power of two from 512.
+
+    Compiling for a new length takes as long as thousands of steps do, so there are few of them.
+    """
+    return 64 if steps <= 64 else max(512, 1 << (steps - 1).bit_length())
+
+
+class Settings(Checked):
+    """What every agent takes."""
+
+    # The kinds of space that the agent takes. None stands for every kind.
+    observation_kinds: ClassVar[tuple[str, ...] | None] = None
+    action_kinds: ClassVar[tuple[str, ...] | None] = None
+    unused: ClassVar[tuple[str, ...]] = ()  # settings that would change nothing, and so are refused
+    shares_body: ClassVar[bool] = False  # whether `update` takes one step on the summed losses
+    # The agent is built around these, so they cannot be assigned afterwards.
+    fixed: ClassVar[tuple[str, ...]] = (
+        "actor_kwargs",
+        "critic_kwargs",
+        "shared_body",
+        "initial_std",
+        "normalize_observations",
+        "normalize_rewards",
+        "max_grad_norm",
+        "n_steps",
+        "envs",
+        "episodes_per_update",
+        "workers",
+        "buffer_size",
+        "final_epsilon",
+        "exploration_steps",
+        "outcomes",
+        "model",
+    )
+
+    actor_kwargs: Network = Network(output_gain=0.01)
+    critic_kwargs: Critic = Critic()
+    shared_body: Body = None
+    """A function that makes first layers for the actor and the critic to share, as module:name."""
+    gamma: Fraction = 0.99
+    """The discount."""
+    bootstrap_time_limit: bool = True
+    """When a time limit cuts an episode, still add the value of the state that it reached."""
+    entropy_bonus: NonNegative = 0.0
+    """The weight of the policy's entropy in the actor's objective."""
+    initial_std: Positive = 1.0
+    """A Gaussian policy's first standard deviation, in half-widths of a bounded action's range."""
+    normalize_observations: bool = False
+    """Standardise the networks' inputs by their running mean and variance."""
+    normalize_rewards: bool = False
+    """Learn from rewards divided by the running root mean square of the discounted return."""
+    max_grad_norm: Positive | None = None
+    """Clip each network's gradient to this global norm."""
+    decay_steps: Count | None = None
+    """Lower the step sizes linearly to zero over this many steps. After that, use a tenth."""
+
+    @model_validator(mode="after")
+    def _all_apply(self) -> Self:
+        for name in self.unused:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                hint = "; its one network is the critic" * (self.unused == NO_ACTOR)
+                raise InputError(f"{name} does not apply to this agent{hint}")
+        if self.shared_body is not None and not self.shares_body:
+            raise InputError(
+                "shared_body does not apply to this agent, which trains its networks in separate "
+                "steps; give each a body of its own, or use A2C, A3C or PPO"
+            )
+        return self
+
+    def without_effect(self, discrete_actions: bool) -> dict[str, str]:
+        """The settings that the others leave with nothing to do, each with the reason."""
+        idle = {"initial_std": "discrete actions have no spread"} if discrete_actions else {}
+        for name in "actor_kwargs", "critic_kwargs":
+            if not getattr(self, name).hidden_sizes:
+                idle[f"{name}.activation"] = "there are no hidden layers"
+        return idle
+
+    @property
+    def batch(self) -> tuple[int | None, int]:
+        """What one update wants: (steps from each environment, environments).
+
+        None for the steps means one whole episode from each.
+        """
+        raise NotImplementedError
+
+    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
+        """Refuse networks and batches that cannot fit in this machine's memory."""
+        n_steps, envs = self.batch
+        steps = (n_steps or padded_length(episode_steps)) * envs
+        steps += self._replayed_steps()
+        # A step is held as a row, in a table, as a tensor, and scaled; each has two observations.
+        weights, per_step = 0, 12 * (inputs + outputs + 2)
+        for network in self.actor_kwargs, self.critic_kwargs:
+            weights += sum(a * b for a, b in pairwise([inputs, *network.hidden_sizes, outputs]))
+            per_step += 3 * sum(network.hidden_sizes)
+        # Each weight has a gradient and two Adam moments, and is copied when it is saved.
+        size = 4 * (8 * weights + per_step * steps)
+        require_memory(size, f"{weights:,} weights and batches of {steps:,} steps")
+
+    def _replayed_steps(self) -> int:
+        return 0
+
+
+class StepSettings(Settings):
+    """What the agents that update after a fixed number of steps take."""
+
+    n_steps: Count = 1
+    """Steps from each environment between updates."""
+    envs: Count = 1
+    """Environments stepped together. On the play loop, one gives all n_steps x envs steps."""
+
+    @property
+    def batch(self) -> tuple[int | None, int]:
+        return self.n_steps, self.envs
+
+
+class EpsilonSettings(StepSettings):
+    """What the agents that mostly take the action of highest value take."""
+
+    action_kinds = ("Discrete",)
+    unused = NO_ACTOR
+
+    final_epsilon: Fraction = 0.05
+    """Epsilon, the share of actions that are random. It starts at 1 and falls to this."""
+    exploration_steps: Count = 5000
+    """The steps over which epsilon falls."""

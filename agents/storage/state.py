@@ -1,0 +1,116 @@
+"""An agent's whole state, as a header and arrays. docs/formats.md describes them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from agents.errors import DivergedError, InputError
+from agents.experience import space_json
+from agents.experience.spaces import Array
+from agents.networks.network import all_layers
+from agents.storage.archive import FORMAT
+from agents.storage.migrations import arrays_from_format_1
+from agents.storage.variables import variables_of
+from agents.subclassing.names import full_name
+
+State = tuple[dict[str, Any], dict[str, Array]]
+
+_SIMPLE = (bool, int, float, str, np.bool_, np.integer, np.floating)
+# The library's own attributes of those kinds. Any others are the user's, and are saved.
+_OURS = {"seed", "updates", "action_n", "_between_episodes", "_at_time_limit", "_version"}
+_OURS |= {"_is_built", "_is_complete"}
+
+
+def state_of(agent: Any) -> State:
+    networks = description_of(agent)  # first, since a new optimiser has no variables until then
+    arrays = {name: np.asarray(variable.numpy()) for name, variable in variables_of(agent).items()}
+    for name, rows in agent.filled.items():
+        arrays[name] = arrays[name][: int(rows)]
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise DivergedError(f"the variable {name}")
+    arrays["buffer"] = np.array(agent.buffer.rows, np.float32).reshape(-1, agent.layout.width)
+    arguments = agent.own_arguments()
+    header = {
+        "class": full_name(type(agent)),
+        "settings": agent.settings.model_dump(),
+        "arguments": {name: value for name, value in arguments.items() if _is_json(value)},
+        "unsaved_arguments": [name for name, value in arguments.items() if not _is_json(value)],
+        **networks,
+        "observation_space": space_json.describe(agent.observation_space),
+        "action_space": space_json.describe(agent.action_space),
+        "seed": agent.seed,
+        "updates": agent.updates,
+        "rng": agent.rng.bit_generator.state,
+    }
+    return header, arrays
+
+
+def restore(agent: Any, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Put a state into the agent's existing variables, so that its compiled programs stay valid."""
+    if header.get("format", FORMAT) == 1:
+        arrays = arrays_from_format_1(agent, arrays)
+    else:
+        take_on(agent, header)
+    for name, variable in variables_of(agent).items():
+        array = arrays[name]
+        if name in agent.filled and len(array) < variable.shape[0]:
+            array = np.pad(array, [(0, variable.shape[0] - len(array)), (0, 0)])
+        if array.shape != tuple(variable.shape) or not np.isfinite(array).all():
+            raise InputError(f"{name} should be finite numbers of shape {tuple(variable.shape)}")
+        variable.assign(array)
+    agent.seed, agent.updates = int(header["seed"]), int(header["updates"])
+    agent.rng.bit_generator.state = header["rng"]
+    rows = arrays["buffer"].reshape(-1, agent.layout.width).astype(np.float32)
+    if not np.isfinite(rows).all():
+        raise InputError("buffer should be finite numbers")
+    for row in rows:
+        agent.buffer.add(row)
+
+
+def description_of(agent: Any) -> dict[str, Any]:
+    """What the user may have changed since the agent was built, beside settings and variables."""
+    simple = {n: v for n, v in vars(agent).items() if isinstance(v, _SIMPLE) and n not in _OURS}
+    return {
+        "attributes": {n: v.item() if isinstance(v, np.generic) else v for n, v in simple.items()},
+        "trainable": {name: [p.trainable for p in parts] for name, parts in _parts(agent).items()},
+        "optimizers": {name: o.describe() for name, o in agent.optimizations.items()},
+    }
+
+
+def take_on(agent: Any, description: Mapping[str, Any]) -> None:
+    for name, value in description["attributes"].items():
+        # A file may not put a number in the place of a method, or of the library's own parts.
+        held = getattr(agent, name, None)
+        if (
+            name in _OURS
+            or not isinstance(value, _SIMPLE)
+            or not isinstance(held, (*_SIMPLE, type(None)))
+        ):
+            raise InputError(f"the attribute {name!r} cannot be given the value {value!r:.60}")
+        setattr(agent, name, value)
+    for name, parts in _parts(agent).items():
+        flags = description["trainable"][name]
+        if len(flags) != len(parts):
+            raise InputError(f"the {name} has other layers than when it was saved")
+        for part, flag in zip(parts, flags, strict=True):
+            if part.trainable != flag:
+                part.trainable = bool(flag)
+    for name, optimization in agent.optimizations.items():
+        optimization.take_on(description["optimizers"][name])
+
+
+def _parts(agent: Any) -> dict[str, list[Any]]:
+    """Each network's layers and then its weights, so that the finest `trainable` is set last."""
+    models = {name: n for name, n in agent.networks.items() if isinstance(n, keras.Model)}
+    return {name: [*all_layers(model), *model.weights] for name, model in models.items()}
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value)) == value)
+    except (TypeError, ValueError):
+        return False

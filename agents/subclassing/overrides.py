@@ -1,0 +1,75 @@
+"""Which of an agent's methods are the user's own, and what those methods refer to."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
+from typing import Any
+
+# The classes whose `decide`, `learn` and so on the loops know, and so may do without.
+_STOCK = {
+    ("agents.base", "Agent"),
+    ("agents.networks.learner", "Learner"),
+    ("agents.networks.builder", "Builder"),
+    ("agents.a2c", "AdvantageActorCriticAgent"),
+}
+
+
+def overridden(agent: Any, *methods: str) -> list[str]:
+    """Those of `methods` that an agent, or a class, does not take from the library."""
+    return [name for name in methods if not _is_stock(getattr(agent, name, None), name)]
+
+
+def _is_stock(method: Any, name: str) -> bool:
+    function = getattr(method, "__func__", method)
+    if not inspect.isfunction(function):
+        return False
+    owner, _, own = function.__code__.co_qualname.rpartition(".")
+    return own == name and (function.__globals__.get("__name__"), owner) in _STOCK
+
+
+def is_the_librarys(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] in ("agents", "pglab")
+
+
+def accepted(function: Callable[..., Any], names: Iterable[str]) -> list[str]:
+    """Those of `names` that `function` takes as keyword arguments."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return [name for name in names if takes_any or name in parameters]
+
+
+def names_reached(classes: Iterable[type], *methods: str) -> set[str]:
+    """Every attribute name that `methods` mention, and that the methods they call mention."""
+    namespaces = [vars(cls) for cls in classes]
+    reached, waiting = set(methods), list(methods)
+    while waiting:
+        name = waiting.pop()
+        for member in (namespace[name] for namespace in namespaces if name in namespace):
+            function = inspect.unwrap(getattr(member, "fget", member))  # a property's getter
+            if inspect.isfunction(function):
+                new = set(_mentioned(function.__code__)) - reached
+                reached |= new
+                waiting += new
+    return reached
+
+
+def _mentioned(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _mentioned(inner)
+
+
+def users_classes(cls: type) -> list[type]:
+    return [base for base in cls.__mro__[:-1] if not is_the_librarys(base)]
+
+
+def learns_by_itself(cls: type) -> bool:
+    """Whether its `learn` trains the networks as the chapter's does, and never reaches `update`."""
+    if not overridden(cls, "learn"):
+        return False
+    names = names_reached(users_classes(cls), "learn")
+    own = next(vars(base)["learn"] for base in cls.__mro__ if "learn" in vars(base))
+    calls_parent = inspect.isfunction(own) and "learn" in _mentioned(inspect.unwrap(own).__code__)
+    trains = names & {"fit", "train_on_batch", "GradientTape"}
+    return bool(trains) and not calls_parent and not names & {"learn_from", "update", "train_step"}

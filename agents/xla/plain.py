@@ -1,0 +1,49 @@
+"""The plain way to run an agent: its own `act` and `train_step`, compiled, on its own layers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from agents.experience.spaces import Array
+from agents.policies import GREEDY
+from agents.xla.compiling import Compiled
+
+
+class Programs:
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+        self.acting = Compiled(lambda x, noise: agent.act(x, noise))
+        self.training = Compiled(lambda table: agent.train_step(agent.layout.unpack(table)))
+
+    def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
+        """Call `layers` in turn, on inputs shaped [..., size]."""
+        y = tf.reshape(x, [-1, x.shape[-1]])
+        for layer in layers:
+            y = layer(y, training=training)
+        return tf.reshape(tf.cast(y, tf.float32), [*x.shape[:-1], *y.shape[1:]])
+
+    def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
+        samples: Array = self.acting(np.asarray(x, np.float32), self.noise(len(x), rng)).numpy()
+        return samples
+
+    def train(self, table: Array) -> Array:
+        values: Array = self.training(table).numpy()
+        return values
+
+    def noise(self, rows: int, rng: np.random.Generator | None) -> Array:
+        shape = rows, self.agent.actions.noise_size
+        return (np.full(shape, GREEDY) if rng is None else rng.random(shape)).astype(np.float32)
+
+    # Two hints from the loops, which only the short cuts have a use for.
+
+    @contextmanager
+    def left_alone(self, envs: int | None) -> Iterator[None]:
+        """Only the loop touches the agent in this block: with `choose` on `envs` observations at
+        a time or, for None, with `decide` and `learn`."""
+        yield
+
+    def expect(self, x: Array) -> None:
+        """After the coming update, the agent will be asked to sample for these observations."""

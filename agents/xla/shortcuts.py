@@ -1,0 +1,140 @@
+"""The one place where a short cut is chosen. Each gives what `plain.Programs` would, sooner.
+
+columns        Dense layers with the batch on the last axis, which XLA vectorises better
+packed         an observation and its noise as one argument, since each argument has a price
+one kernel     a small update as a single kernel, with no hand-over between its operations
+acting ahead   the next action drawn in the update's own call, which halves the calls
+LiteRT         a small policy sampled outside TensorFlow, whose every call is slow to start
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from agents.experience.spaces import Array
+from agents.networks.learner import MAX_DIAGNOSTICS
+from agents.subclassing.overrides import overridden
+from agents.xla import columns, lite
+from agents.xla.compiling import Compiled
+from agents.xla.kernel import as_one_kernel
+from agents.xla.plain import Programs
+
+ALLOWED = {"columns", "packed", "one kernel", "acting ahead", "LiteRT"}
+
+_SMALL_BATCH = 64  # steps. In a larger one, the arithmetic outweighs the hand-overs.
+
+
+class Shortcuts(Programs):
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent)
+        self._allowed = set(ALLOWED)
+        self.packed_acting = Compiled(self._act_on_table)
+        self.training = Compiled(self._train)
+        self.training_and_acting = Compiled(self._train_and_act)
+        self._converted: dict[int, lite.LitePolicy | None] = {}
+        self._lite: lite.LitePolicy | None = None  # the one in use
+        self._looks_ahead = False
+        self._expected: Array | None = None
+        self._ready: tuple[bytes, Array] | None = None  # observations, and the samples for them
+
+    def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
+        if "columns" in self._allowed and tf.inside_function():
+            return columns.through(layers, x, training)
+        return super().through(layers, x, training)
+
+    def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
+        x, ready, self._ready = np.asarray(x, np.float32), self._ready, None
+        if rng is self.agent.rng:
+            if ready is not None and ready[0] == x.tobytes():
+                return ready[1]
+            if self._lite is not None:
+                return self._lite(x)
+        if "packed" not in self._allowed:
+            return super().choose(x, rng)
+        samples: Array = self.packed_acting(np.concatenate([x, self.noise(len(x), rng)], 1)).numpy()
+        return samples
+
+    def train(self, table: Array) -> Array:
+        x, self._expected = self._expected, None
+        if len(table) == 1 and "acting ahead" in self._allowed and self._samples_in_graph():
+            return self._train_and_sample(table[0], x)
+        values = super().train(table)
+        if self._lite is not None:
+            self._lite.refresh()
+        return values
+
+    @contextmanager
+    def left_alone(self, envs: int | None) -> Iterator[None]:
+        # A method of the user's own may change the weights between an update and the next action.
+        in_between = ["learn_from", "choose", *(["decide", "learn"] if envs is None else [])]
+        self._looks_ahead = not overridden(self.agent, *in_between)
+        if self._looks_ahead and envs is not None and self._suits_lite(envs):
+            if envs not in self._converted:
+                self._converted[envs] = lite.convert(self.agent, envs)
+            if policy := self._converted[envs]:
+                policy.begin()
+            self._lite = policy
+        try:
+            yield
+        finally:
+            self._looks_ahead, self._expected, self._ready, self._lite = False, None, None, None
+
+    def expect(self, x: Array) -> None:
+        self._expected = x if self._looks_ahead else None
+
+    def _samples_in_graph(self) -> bool:
+        if "_in_graph" not in vars(self):
+            self._in_graph = not overridden(self.agent, "choose", "act")
+        return self._in_graph
+
+    def _suits_lite(self, envs: int) -> bool:
+        return (
+            "LiteRT" in self._allowed
+            and not tf.config.functions_run_eagerly()
+            and self.agent.settings.batch[0] != 1  # there, acting ahead saves more
+            and not overridden(self.agent, "act", "policy", "outputs")
+            and lite.suits(self.agent, envs)
+        )
+
+    def _train_and_sample(self, rows: Array, x: Array | None) -> Array:
+        """One program serves whether or not the samples are wanted, so the weights are the same."""
+        if x is None:
+            size = self.agent.observations.size + self.agent.actions.noise_size
+            numbers = [rows, np.zeros((len(rows), size), np.float32)]
+        else:
+            x = np.asarray(x, np.float32)
+            numbers = [rows, x, self.noise(len(x), self.agent.rng)]
+        results: Array = self.training_and_acting(np.concatenate(numbers, 1)).numpy()
+        if x is not None:
+            self._ready = x.tobytes(), results[MAX_DIAGNOSTICS:].reshape(len(x), -1)
+        return results[:MAX_DIAGNOSTICS]
+
+    # These are compiled.
+
+    def _act_on_table(self, table: tf.Tensor) -> tf.Tensor:
+        return self.agent.act(*tf.split(table, [self.agent.observations.size, -1], axis=-1))
+
+    def _train(self, table: tf.Tensor) -> tf.Tensor:
+        def train() -> tf.Tensor:
+            return self.agent.train_step(self.agent.layout.unpack(table))
+
+        return self._at_once(train, table, MAX_DIAGNOSTICS)
+
+    def _train_and_act(self, numbers: tf.Tensor) -> tf.Tensor:
+        agent = self.agent
+
+        def train_and_act() -> tf.Tensor:
+            rows, table = tf.split(numbers, [agent.layout.width, -1], axis=-1)
+            diagnostics = agent.train_step(agent.layout.unpack(rows[tf.newaxis]))
+            return tf.concat([diagnostics, tf.reshape(self._act_on_table(table), [-1])], 0)
+
+        size = MAX_DIAGNOSTICS + numbers.shape[0] * agent.actions.size
+        return self._at_once(train_and_act, numbers, size)
+
+    def _at_once(self, function: Any, table: tf.Tensor, size: int) -> tf.Tensor:
+        if "one kernel" in self._allowed and table.shape[:-1].num_elements() <= _SMALL_BATCH:
+            return as_one_kernel(function, table, size)
+        return function()
