@@ -66,3 +66,33 @@ def never_ending():
 
 gym.register("Counter-v0", counter)
 gym.register("NeverEnding-v0", never_ending)
+
+
+class Sign(gym.Env):
+    """20 steps that each pay 1 for naming the observation's sign, so 10 is chance.
+
+    `glitch` is (the step of this environment's life, "observation" or "reward", its value).
+    """
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+
+    def __init__(self, size=1.0, glitch=(0, "", 0.0)):
+        self.size, self.glitch, self.age = size, glitch, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.t, self.age = self.t + 1, self.age + 1
+        reward = self.unless_glitch("reward", float(action == (self.x > 0)))
+        return self.observe(), reward, self.t >= 20, False, {}
+
+    def observe(self):
+        self.x = self.np_random.uniform(-1, 1)
+        return np.float32([self.unless_glitch("observation", self.size * self.x)])
+
+    def unless_glitch(self, what, value):
+        return self.glitch[2] if (self.age, what) == self.glitch[:2] else value

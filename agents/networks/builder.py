@@ -45,6 +45,9 @@ class Builder:
         self.layout = Layout(self.observations.size, self.actions.size)
         self.sizes = self.observations.flat_size, self.actions.output_size
         settings.require_room(*self.sizes)
+        for name in "actor_kwargs", "critic_kwargs":
+            if (size := getattr(settings, name).input_size) not in (None, self.sizes[0]):
+                raise InputError(f"input_size is {size}, but observations have {self.sizes[0]}")
 
         # The agent draws from no global random state, so agents cannot disturb each other.
         # Spawned, or it would repeat the stream of an environment reset with the same seed.
@@ -184,9 +187,6 @@ class Builder:
 
     def check_networks(self) -> None:
         """Refuse networks that the algorithm cannot train as they are meant."""
-        for name in "actor_kwargs", "critic_kwargs":
-            if (size := getattr(self.settings, name).input_size) not in (None, self.sizes[0]):
-                raise InputError(f"input_size is {size}, but observations have {self.sizes[0]}")
         trained = [self.networks[name] for name in self.optimizations]
         if len({id(network.optimizer) for network in trained}) < len(trained):
             raise InputError("build_network should give each network an optimizer of its own")

@@ -103,7 +103,7 @@ class ObservationScale:
 
     def weights(self) -> tf.Tensor:
         """The layer's [mean, scale] as they are."""
-        return tf.stack([self.layer.mean, self.layer.scale])
+        return tf.stack([tf.identity(self.layer.mean), tf.identity(self.layer.scale)])
 
     def goal(self) -> tf.Tensor:
         """The [mean, scale] that the statistics call for."""

@@ -139,7 +139,7 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def _check_overrides(self) -> None:
         name, scheduled = type(self).__name__, [o.has_schedule for o in self.optimizations.values()]
-        if overridden(self, "build_network") and not self.optimizations:
+        if overridden(type(self), "build_network") and not self.optimizations:
             raise InputError(f"{name} has no network to train, so its build_network would not run")
         if overridden(self, "gradients") and "gradients" not in self._guarded:
             raise InputError(
