@@ -2,11 +2,22 @@
 
 import inspect
 import math
+import traceback
+from collections.abc import Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+
+from agents.errors import InputError
+
+OLD_GYM = (
+    "the environment follows the old Gym API. In Gymnasium, it is a gymnasium.Env, "
+    "reset(seed=None, options=None) returns (observation, info), and step returns (observation, "
+    "reward, terminated, truncated, info). Update it, or wrap it in shimmy.GymV21CompatibilityV0"
+)
 
 
 def play_qlearning(
@@ -32,13 +43,18 @@ def play_qlearning(
     # Our agents like to be told of an episode's bounds, in case the last one was interrupted.
     with getattr(agent, "training_episode", nullcontext)() if train else nullcontext():
         episode_reward = 0.0
-        observation, _ = env.reset(seed=seed)
+        observation = first_observation(env, seed)
         while True:
             if render:
                 _show(env)
             observation = deepcopy(observation)  # some environments overwrite it in `step`
             action = agent.decide(observation)
-            next_observation, reward, terminated, truncated, _ = env.step(action)
+            try:
+                # A copy, since some environments change the action, and `learn` still needs it.
+                next_observation, reward, terminated, truncated, _ = env.step(deepcopy(action))
+            except ValueError as error:
+                explain_old_gym(error)
+                raise
             done = terminated or truncated
             if tells_endings_apart:
                 agent.learn(
@@ -54,6 +70,33 @@ def play_qlearning(
                     _show(env)
                 return episode_reward
             observation = next_observation
+
+
+def first_observation(env: gym.Env[Any, Any], seed: int | None) -> Any:
+    """Reset the environment. Many take only 32-bit seeds, so a larger one is hashed to 32 bits."""
+    if seed is not None and seed >= 2**32:
+        seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    try:
+        result: Any = env.reset(seed=seed)
+    except (TypeError, ValueError) as error:
+        explain_old_gym(error)
+        raise
+    # Unpacking is no check: an observation of two numbers would pass for (observation, info).
+    match result:
+        case (observation, Mapping() | None):
+            return observation
+    raise InputError(f"reset returned no (observation, info) pair, so {OLD_GYM}")
+
+
+def explain_old_gym(error: Exception) -> None:
+    """If `error` came of calling an old Gym environment, under any wrappers, raise a clear one."""
+    message, line = str(error), traceback.extract_tb(error.__traceback__)[-1].line or ""
+    if "(expected 5, got 4)" in message and ".step(" in line:
+        raise InputError(f"step returned four values, so {OLD_GYM}") from error
+    if "unpack" in message and ".reset(" in line:
+        raise InputError(f"reset returned no (observation, info) pair, so {OLD_GYM}") from error
+    if "reset() got an unexpected keyword argument" in message:
+        raise InputError(f"{message}, so {OLD_GYM}") from error
 
 
 def _show(env: gym.Env[Any, Any]) -> None:

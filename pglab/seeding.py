@@ -22,4 +22,5 @@ def stream(seed: int, use: Use, *index: int) -> np.random.Generator:
 
 
 def derive(seed: int, use: Use, *index: int) -> int:
-    return int(stream(seed, use, *index).integers(2**63))
+    """A new seed. It fits a signed 32-bit integer, which is all that some environments take."""
+    return int(stream(seed, use, *index).integers(2**31))
