@@ -1,24 +1,51 @@
 """Making Gymnasium environments from what a user names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
 
 from agents.errors import InputError, unknown
+from pglab.envs.faults import close_all
+from play import OLD_GYM
 
 Env = gym.Env[Any, Any]
 EnvMaker = Callable[..., Env]
 
 MAX_ENVS = 4096
 _EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "video", "imageio": "video"}
+# Each wrapper that learns a scale as it goes, and the agent's setting that does the same job.
+_RUNNING_SCALES = {
+    gym.wrappers.NormalizeObservation: "normalize_observations",
+    gym.wrappers.NormalizeReward: "normalize_rewards",
+}
 
 
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
         f"{what} needs the {extra} extra; in the project's folder, run: pip install '.[{extra}]'"
     )
+
+
+def bare_id(env: str | EnvMaker | None) -> str | None:
+    """`Task-v0`, from that or from `module:Task-v0`. A function has no ID."""
+    return env.rpartition(":")[2] if isinstance(env, str) else None
+
+
+def layers(env: Env) -> Iterator[Env]:
+    """The environment's wrappers, from the outside in, and then the environment itself."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def time_limit(env: Env) -> int | None:
+    """The most steps that an episode can have, if the environment says."""
+    limits = [w._max_episode_steps for w in layers(env) if isinstance(w, gym.wrappers.TimeLimit)]
+    limit = min(limits) if limits else env.spec and env.spec.max_episode_steps
+    return int(limit) if limit else None
 
 
 def require_registered(env: str) -> None:
@@ -37,14 +64,38 @@ def require_registered(env: str) -> None:
 
 def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env:
     """A new environment, from an ID or from a function that makes one."""
-    env_kwargs = {**env_kwargs, **more}
+    # A copy, or an environment that changes its arguments would change them for the next one.
+    made = _construct(env, {**_copied(dict(env_kwargs)), **more})
+    for layer in layers(made):
+        for wrapper, setting in _RUNNING_SCALES.items():
+            if isinstance(layer, wrapper) and getattr(layer, "update_running_mean", False):
+                made.close()
+                raise InputError(
+                    f"the environment is wrapped in {wrapper.__name__}, whose statistics are not "
+                    f"saved and would start afresh in every test; remove it and use the agent's "
+                    f"{setting}=True, which is saved with the agent"
+                )
+    return made
+
+
+def _copied(value: Any) -> Any:
+    """New lists and dictionaries. Other objects, which may not allow a copy, are shared."""
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if type(value) is list else value
+
+
+def _construct(env: str | EnvMaker, env_kwargs: dict[str, Any]) -> Env:
     if not isinstance(env, str):
         if not callable(env):
             raise InputError(f"give an ID or a function that makes an environment, not {env!r:.60}")
         made = env(**env_kwargs)
-        if not isinstance(made, gym.Env):
-            raise InputError(f"the function should make one gymnasium.Env, not {made!r:.60}")
-        return made
+        if isinstance(made, gym.Env):
+            return made
+        getattr(made, "close", lambda: None)()
+        problem = f"the function should make one gymnasium.Env, not {made!r:.60}"
+        is_old = hasattr(made, "step") and not hasattr(made, "num_envs")
+        raise InputError(f"{problem}; it seems that {OLD_GYM}" if is_old else problem)
     require_registered(env)
     try:
         return gym.make(env, **env_kwargs)
@@ -54,6 +105,8 @@ def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env
                 raise missing_extra(env, extra) from None
         raise InputError(f"cannot make {env}: {error}") from None
     except (TypeError, ValueError, AssertionError, gym.error.Error) as error:
+        if isinstance(error, TypeError) and "gymnasium.Env" in str(error):
+            raise InputError(f"{env} is not a gymnasium.Env; it seems that {OLD_GYM}") from None
         if not env_kwargs:
             raise  # a fault in the environment itself, whose author wants the traceback
         cause = str(error).partition(" was raised from")[0]
@@ -61,7 +114,15 @@ def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env
 
 
 def make_distinct(make_env: Callable[[], Env], count: int) -> list[Env]:
-    envs = [make_env() for _ in range(count)]
-    if len({id(env.unwrapped) for env in envs}) < count:
-        raise InputError("the function must make a new environment each time it is called")
-    return envs
+    """`count` environments or, after an error, none that is left open."""
+    envs: dict[int, Env] = {}
+    try:
+        for _ in range(count):
+            env = make_env()
+            if id(env.unwrapped) in envs:
+                raise InputError("the function must make a new environment each time it is called")
+            envs[id(env.unwrapped)] = env
+    except BaseException:
+        close_all(envs.values())
+        raise
+    return list(envs.values())
