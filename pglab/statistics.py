@@ -40,12 +40,18 @@ def chance_to_beat(first: Any, second: Any, axis: int = -1) -> Any:
 
 
 def bootstrap_interval(statistic: Callable[..., Any], *samples: Sequence[float]) -> Interval:
-    """The 95% percentile interval, from resampling each of `samples` by itself."""
+    """The 95% percentile interval, from resampling each of `samples` by itself.
+
+    With few values the plain interval is too narrow, so it is widened as Student's t would be.
+    """
+    fewest = min(map(len, samples))
+    level = 2 * stats.norm.cdf(stats.t.ppf(0.975, max(fewest - 1, 2))) - 1
     interval = stats.bootstrap(
         samples,
         statistic,
         n_resamples=2000,
         batch=100,
+        confidence_level=level,
         method="percentile",
         rng=np.random.default_rng(0),
     ).confidence_interval
