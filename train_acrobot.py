@@ -27,7 +27,7 @@ def chapter_run(config: "Config", out: Path) -> tuple["pglab.Run", "agents.Agent
     import gymnasium as gym
 
     from pglab.loops.play import Recorded
-    from pglab.runs.folder import creating
+    from pglab.runs.claiming import creating
     from pglab.runs.recorder import Recorder
     from play import play_qlearning
 
@@ -74,8 +74,8 @@ def main(
     """
     pglab.configure(gpu)  # before TensorFlow loads, which is why the imports wait until here
     from pglab.reproduction import Experiment, further_seeds, run_test
-    from pglab.runs import folder as runs
-    from pglab.training.train import describe
+    from pglab.runs.claiming import new_folder, require_free
+    from pglab.training.planning import describe
 
     preset = preset or ("notes" if agent == "a2c" else "tuned")
     seeds = FURTHER_SEEDS.get(preset, 0) if seeds is None else seeds
@@ -83,8 +83,8 @@ def main(
         raise agents.InputError(f"--seeds should be 0 or more, not {seeds}")
     config = pglab.plan(agent, ENV, preset=preset, seed=seed)
     study = config.changed(seed=seed + 1, seeds=seeds) if seeds else None
-    out = out or runs.new_folder(f"acrobot-{agent}")
-    runs.require_free(out)
+    out = out or new_folder(f"acrobot-{agent}")
+    require_free(out)
 
     # 1. Train.
     if preset == "notes":
@@ -103,6 +103,8 @@ def main(
     experiment = Experiment(run, test, others)
     print(f"\n{experiment.report()}\n")
     print(f"The run is in {out}, and its figure is {experiment.save()}")
+    if len(others) < seeds:
+        sys.exit(f"error: {seeds - len(others)} of the {seeds} further seeds failed")
 
 
 if __name__ == "__main__":

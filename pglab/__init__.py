@@ -1,10 +1,13 @@
 """The workbench. Each verb of the `pglab` command is a function of the same name here.
 
-Names load on first use, so that `--help` and the like answer at once.
+Names load on first use, so that `--help` and the like answer at once. This table is for users:
+the package's own modules import each name from where it is defined.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from pglab.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pglab.analysis.comparison import compare
@@ -19,11 +22,10 @@ if TYPE_CHECKING:
     from pglab.runs.folder import Run, load_agent
     from pglab.runtime import configure
     from pglab.sweeps.sweep import sweep
-    from pglab.training.train import plan, train
+    from pglab.training.planning import plan
+    from pglab.training.train import train
 
     list = listing
-
-__version__ = "0.1.0"
 
 _SOURCES = {
     "BeamSearchAgent": "model_based.beam.BeamSearchAgent",
@@ -36,7 +38,7 @@ _SOURCES = {
     "export": "exporting.export.export",
     "list": "listing.listing",
     "load_agent": "runs.folder.load_agent",
-    "plan": "training.train.plan",
+    "plan": "training.planning.plan",
     "resume": "resuming.resume",
     "sweep": "sweeps.sweep.sweep",
     "train": "training.train.train",

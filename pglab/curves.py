@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.experience.spaces import Array
-from pglab.runs.folder import Table
+from pglab.runs.logs import Table
 
 POINTS = 200
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,11 +13,13 @@ import gymnasium as gym
 
 from agents.storage.archive import replacing
 from pglab.analysis.evaluation import Evaluation, Trial, play_trial
+from pglab.runs.claiming import creating
 from pglab.runs.config import Config
-from pglab.runs.folder import Run, creating
+from pglab.runs.folder import Run
 from pglab.runs.progress import counted
 from pglab.statistics import confidence_interval, prediction_interval
-from pglab.training.train import describe
+from pglab.training.failures import SeedsFailedError
+from pglab.training.planning import describe
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -75,11 +78,12 @@ def further_seeds(study: Config, out: Path, greedy: bool) -> list[tuple[Run, Eva
 
     print(describe(study), file=sys.stderr)
     trainer = Trainer(study, ENV, progress=False)
-    with creating(out, study) as folder:
-        return [
-            (run, run_test(trainer.agent, run.config.seed, greedy))
-            for run in counted(trainer.complete(folder), study.seeds or 1, "seeds")
-        ]
+    tested = []
+    # The seeds that failed have been reported by now, and the verdict can rest on the others.
+    with creating(out, study) as folder, suppress(SeedsFailedError):
+        for run in counted(trainer.complete(folder), study.seeds or 1, "seeds"):
+            tested.append((run, run_test(trainer.agent, run.config.seed, greedy)))
+    return tested
 
 
 @dataclass(frozen=True)
@@ -139,5 +143,8 @@ class Experiment:
         with replacing(self.run.folder / "result.json") as temporary:
             temporary.write_text(json.dumps(self.to_dict(), indent=2) + "\n", "utf-8")
         figure = self.run.folder / "result.png"
-        save_figure(experiment_figure(self), figure)
+        config, verdict = self.run.config, self.verdict[1].partition(":")[0].rstrip(".")
+        title = f"{verdict}: {config.agent} with the {config.preset} preset, on {ENV}"
+        drawn = experiment_figure(title, self.run, self.test, self.others, CHAPTER, BOOK)
+        save_figure(drawn, figure)
         return figure

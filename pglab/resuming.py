@@ -7,14 +7,17 @@ from typing import Any
 from agents.errors import InputError
 from agents.storage.archive import StrPath
 from pglab.envs.making import EnvMaker
-from pglab.parallel.engine import Place
-from pglab.runs import folder as runs
+from pglab.parallel.place import Place
 from pglab.runs.board import require_tensorboard
+from pglab.runs.claiming import locked
 from pglab.runs.config import Config
-from pglab.runs.folder import Run
+from pglab.runs.events import note
+from pglab.runs.folder import CONFIG, SWEEP, Run, as_run
+from pglab.runs.matching import env_to_go_on_with
+from pglab.runs.temporary import kept_on_error
 from pglab.sweeps.sweep import Sweep, resume_sweep
 from pglab.training.dispatch import launched
-from pglab.training.train import choose_loop, describe, trusted_env
+from pglab.training.planning import choose_loop, describe
 
 
 def resume(
@@ -31,29 +34,30 @@ def resume(
     """Finish a run, a study or a sweep. A larger `steps` or `episodes` extends a run or a study.
 
     `env` is needed only for a run on `module:Env-v0`, or on a function's environment.
+    Another task than the run's own is refused.
     """
     place = Place.check({"jobs": jobs, "scheduler": scheduler})
-    if Path(folder, runs.SWEEP).exists():
+    if Path(folder, SWEEP).exists():
         if steps or episodes or tensorboard:
             raise InputError(f"{folder} is a sweep; to extend it, sweep again with more trials")
         return resume_sweep(Path(folder), env, place, progress)
     if tensorboard:
         require_tensorboard()
-    opened = runs.as_run(folder)
-    with runs.locked(opened.folder):
+    opened = as_run(folder)
+    with locked(opened.folder):
         run = Run(opened.folder)  # read again, now that nobody else can change it
-        env = trusted_env(run.config.env, env, run.folder)
-        if isinstance(env, str) and env != run.config.env:
-            trained_on = run.config.env or "a function's environment"
-            raise InputError(f"{run.folder} was trained on {trained_on}, not {env}")
-        if not isinstance(env, str) and run.config.loop == "compiled":
-            raise InputError(f"{run.folder} runs on the port of {run.config.env}; leave out env")
+        env, doubt = env_to_go_on_with(run.config, env, run.folder, run)
         config = _extended(run.config, steps, episodes)
         if config.loop != choose_loop(config) or not config.length:
-            raise InputError(f"{run.folder / runs.CONFIG} lacks the run's loop or its length")
+            raise InputError(f"{run.folder / CONFIG} lacks the run's loop or its length")
         if progress:
             print(f"resuming {describe(config)}", file=sys.stderr)
-        with launched(config, env, place, progress, tensorboard) as complete:
+        if doubt:
+            note(run.folder, f"{run.folder} goes on in an environment that has {doubt}")
+        with (
+            kept_on_error(run.folder),
+            launched(config, env, place, progress, tensorboard) as complete,
+        ):
             run.config = config
             complete(run)
     opened.config = config

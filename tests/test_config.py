@@ -90,7 +90,7 @@ def test_a_count_may_be_written_as_a_whole_float(tmp_path):
         ("5000", "50.5", "steps should be a valid integer"),
         ("5000", '5000, "steps": 1', "'steps' is given twice"),
         ("5000", '5000, "episodes": 1', "not both"),
-        ("5000", '5000, "format": 2', "has format 2"),
+        ("5000", '5000, "format": 3', "has format 3"),
         ("0.9", "NaN", "gamma should be a finite number"),
         ("0.9", "0,9", "not valid JSON.*line 5"),
         ('"agent": "ppo",', "", "agent is missing"),

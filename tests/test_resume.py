@@ -176,7 +176,7 @@ def test_a_finished_run_is_left_alone_and_a_refused_resume_changes_nothing(tmp_p
     for name, content, message in [
         ("config.json", json.dumps(config).encode(), "saved with other settings"),
         ("episodes.csv", log[:-9], "shorter than at the last checkpoint"),
-        ("episodes.csv", log.replace(b"\n", b"\r\n"), "changed since the last checkpoint"),
+        ("episodes.csv", log.replace(b"\n1,", b"\n7,"), "changed since the last checkpoint"),
         ("checkpoint.agent", checkpoint[:-99], "damaged"),
     ]:
         (tmp_path / name).write_bytes(content)

@@ -7,15 +7,18 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
 
+import gymnasium as gym
 from pydantic import Field
 
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural
 from agents.storage.archive import StrPath
-from pglab.envs.making import Env, EnvMaker, make
+from pglab.envs.making import Env, EnvMaker, bare_id, make, time_limit
+from pglab.runs.config import Config
 from pglab.runs.folder import Run, as_run
+from pglab.runs.matching import task_difference, trusted_env
 from pglab.seeding import Use, derive, stream
-from pglab.training.train import trusted_env
+from pglab.text import score_format
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -31,10 +34,12 @@ class Trial(Checked):
     greedy: bool
     seed: Natural
     max_steps: Count | None
+    together: Count = _TOGETHER  # the environments that are open at once
+    other_task: str | None = None  # how the environment differs from the one in training
 
     def step_limit(self, env: Env) -> int:
         """The environment's own time limit, unless it has none or `max_steps` is given."""
-        return self.max_steps or (env.spec and env.spec.max_episode_steps) or ENDLESS_LIMIT
+        return self.max_steps or time_limit(env) or ENDLESS_LIMIT
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Evaluation:
     seed: int
     max_steps: int
     cut: int  # episodes that had not ended after `max_steps`
+    other_task: str | None = None  # how the environment differed from the one in training
 
     @property
     def mean(self) -> float:
@@ -60,10 +66,14 @@ class Evaluation:
         return {**summary, **vars(self)}
 
     def __str__(self) -> str:
+        return self.summary + _caution(self.other_task)
+
+    @property
+    def summary(self) -> str:
         actions = "greedy" if self.greedy else "sampled"
         count = len(self.returns)
-        text = f"mean return {self.mean:.1f} over {count:,} {actions} episode{'s' * (count > 1)}"
-        text += _in_words(self.interval)
+        mean, interval = _in_words(self.mean, self.interval)
+        text = f"mean return {mean} over {count:,} {actions} episode{'s' * (count > 1)}{interval}"
         if self.cut:
             text += f"; {self.cut:,} had not ended at the limit of {self.max_steps:,} steps"
         return text
@@ -83,14 +93,20 @@ class StudyEvaluation:
     def interval(self) -> tuple[float, float] | None:
         return _interval([test.mean for test in self.seeds.values()])
 
+    @property
+    def other_task(self) -> str | None:
+        return next(iter(self.seeds.values())).other_task
+
     def to_dict(self) -> dict[str, Any]:
         seeds = {seed: test.to_dict() for seed, test in self.seeds.items()}
-        return {"mean": self.mean, "interval": self.interval, "seeds": seeds}
+        summary = {"mean": self.mean, "interval": self.interval, "other_task": self.other_task}
+        return {**summary, "seeds": seeds}
 
     def __str__(self) -> str:
-        lines = [f"seed {seed}: {test}" for seed, test in self.seeds.items()]
-        overall = f"mean of {len(self.seeds)} seeds {self.mean:.1f}{_in_words(self.interval)}"
-        return "\n".join([*lines, overall])
+        lines = [f"seed {seed}: {test.summary}" for seed, test in self.seeds.items()]
+        mean, interval = _in_words(self.mean, self.interval)
+        overall = f"mean of {len(self.seeds)} seeds {mean}{interval}"
+        return "\n".join([*lines, overall]) + _caution(self.other_task)
 
 
 def _interval(scores: list[float]) -> tuple[float, float] | None:
@@ -99,8 +115,18 @@ def _interval(scores: list[float]) -> tuple[float, float] | None:
     return confidence_interval(scores)
 
 
-def _in_words(interval: tuple[float, float] | None) -> str:
-    return f" (95% interval {interval[0]:.1f} to {interval[1]:.1f})" if interval else ""
+def _in_words(mean: float, interval: tuple[float, float] | None) -> tuple[str, str]:
+    form = score_format(*(interval or [mean]))
+    ends = f" (95% interval {interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
+    return f"{mean:{form}}", ends
+
+
+def _caution(other_task: str | None) -> str:
+    return (
+        f"\nThis is another task than the one trained on: it has {other_task}."
+        if other_task
+        else ""
+    )
 
 
 def evaluate(
@@ -115,20 +141,27 @@ def evaluate(
 ) -> Evaluation | StudyEvaluation:
     """Score an agent, a run's latest agent, or each of a study's. It is left as it was.
 
-    `env` defaults to the run's. An episode of an environment with no time limit is cut after
-    `max_steps`, 10,000 by default.
+    `env` defaults to the run's. Another may be named, and then the result's `other_task` says how
+    it differs. An episode with no time limit is cut after `max_steps`, 10,000 by default.
     """
     trial = Trial.check(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
     )
     if hasattr(source, "decide") or as_run(source).config.seeds is None:
-        return play_trial(*agent_and_env(source, env, env_kwargs or {}), trial)
+        return play_trial(*agent_and_env(source, env, env_kwargs or {}, trial))
     study = as_run(source)
     if sum(run.finished for run in study.runs) < (study.config.seeds or 1):
         raise InputError(f"{study.folder} is unfinished; resume it, or evaluate one of its seeds")
-    agent, make_env = agent_and_env(study.runs[0], env, env_kwargs or {})
+    return evaluate_seeds(study.runs, env, env_kwargs or {}, trial)
+
+
+def evaluate_seeds(
+    runs: list[Run], env: str | EnvMaker | None, env_kwargs: dict[str, Any], trial: Trial
+) -> StudyEvaluation:
+    """Score runs that differ only in their seeds."""
+    agent, make_env, trial = agent_and_env(runs[0], env, env_kwargs, trial)
     tests: dict[int, Evaluation] = {}
-    for run in study.runs:
+    for run in runs:
         run.restore(agent)  # into the same agent, whose policy is compiled already
         # Each seed meets start states of its own, so the interval takes in their luck too.
         own = trial.model_copy(update={"seed": trial.seed + len(tests)})
@@ -137,7 +170,7 @@ def evaluate(
 
 
 def play_trial(
-    agent: "Agent", make_env: Callable[[], Env], trial: Trial, together: int = _TOGETHER
+    agent: "Agent", make_env: Callable[[], Env], trial: Trial, together: int | None = None
 ) -> Evaluation:
     from pglab.envs.pool import Pool
 
@@ -147,7 +180,7 @@ def play_trial(
     # Exactly `episodes` are begun and each is played out, so short ones are not favoured.
     waiting = iter(range(trial.episodes))
     playing: dict[int, int] = {}
-    with closing(Pool(make_env, min(trial.episodes, together), agent)) as pool:
+    with closing(Pool(make_env, min(trial.episodes, together or trial.together), agent)) as pool:
         limit = trial.step_limit(pool.envs[0])
         free = list(range(len(pool.envs)))
         while True:
@@ -155,24 +188,29 @@ def play_trial(
                 playing[member] = episode
                 pool.reset(member, derive(trial.seed, Use.TEST_RESET, episode))
             if not playing:
-                return Evaluation(returns, lengths, trial.greedy, trial.seed, limit, cut)
+                return Evaluation(
+                    returns, lengths, trial.greedy, trial.seed, limit, cut, trial.other_task
+                )
             _, ended = pool.step(sorted(playing), choose(pool.x))
-            free = [i for i in playing if i in ended or pool.lengths[i] >= limit]
+            free = [i for i in playing if i in ended or pool.tallies[i].length >= limit]
             cut += len(free) - len(ended)
             for member in free:
                 episode = playing.pop(member)
-                returns[episode] = pool.returns[member]
-                lengths[episode] = pool.lengths[member]
+                returns[episode], lengths[episode] = pool.tallies[member].restart()
 
 
 def agent_and_env(
-    source: "Run | StrPath | Agent", env: str | EnvMaker | None, env_kwargs: dict[str, Any]
-) -> tuple["Agent", "partial[Env]"]:
-    """The agent that `source` stands for, and a maker of environments that fit it."""
+    source: "Run | StrPath | Agent",
+    env: str | EnvMaker | None,
+    env_kwargs: dict[str, Any],
+    trial: Trial,
+) -> tuple["Agent", "partial[Env]", Trial]:
+    """The agent that `source` stands for, a maker of environments for it, and `trial` to suit."""
     run = None if hasattr(source, "decide") else as_run(source)
+    named_by_user = env is not None or bool(env_kwargs)
     if run is not None:
         env = trusted_env(run.config.env, env, run.folder)
-        if (env if isinstance(env, str) else None) == run.config.env:
+        if bare_id(env) == bare_id(run.config.env):
             env_kwargs = {**run.config.env_kwargs, **env_kwargs}
     elif env is None:
         raise InputError("name an environment for the agent to play in")
@@ -180,7 +218,32 @@ def agent_and_env(
     with closing(make_env()) as example:
         agent: Any = source if run is None else run.load_agent()
         _require_fit(agent, example)
-    return agent, make_env
+        other_task = None if run is None else task_difference(run, env, env_kwargs, example)
+    if other_task and not named_by_user:
+        raise InputError(
+            f"{env} has changed since training: it has {other_task}; "
+            f"to use it all the same, name it yourself (--env {env})"
+        )
+    together = open_at_once(env, run.config if run else None)
+    return (
+        agent,
+        make_env,
+        trial.model_copy(update={"together": together, "other_task": other_task}),
+    )
+
+
+def open_at_once(env: str | EnvMaker, trained: Config | None) -> int:
+    """How many environments a test may open. A simulator may allow no more than training opened."""
+    spec = gym.registry.get(bare_id(env) or "")
+    if (
+        spec
+        and str(spec.entry_point).startswith("gymnasium.envs.")
+        and not spec.additional_wrappers
+    ):
+        return _TOGETHER  # Gymnasium's own have no such limit
+    if trained is not None and trained.loop == "vector":
+        return min(_TOGETHER, trained.agent_settings().batch[1])
+    return 1
 
 
 def _require_fit(agent: "Agent", env: Env) -> None:

@@ -2,7 +2,6 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,13 +10,12 @@ from matplotlib.ticker import EngFormatter
 
 from agents.errors import InputError
 from agents.storage.archive import replacing
+from pglab.analysis.evaluation import Evaluation
+from pglab.analysis.groups import Group
+from pglab.analysis.lettering import fonts_for, without
 from pglab.curves import curves
-from pglab.reproduction import BOOK, CHAPTER
+from pglab.runs.folder import Run
 from pglab.statistics import interquartile_mean
-
-if TYPE_CHECKING:
-    from pglab.analysis.comparison import Comparison
-    from pglab.reproduction import Experiment
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -52,37 +50,42 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(temporary)
 
 
-def experiment_figure(experiment: "Experiment") -> Figure:
+def experiment_figure(
+    title: str,
+    run: Run,
+    test: Evaluation,
+    others: list[tuple[Run, Evaluation]],
+    chapter: float,
+    book: float,
+) -> Figure:
     """The learning curve over the band of seeds, and the spread of test scores."""
     figure, left, right = two_panels(1.35)
-    config = experiment.run.config
-    verdict = experiment.verdict[1].partition(":")[0].rstrip(".")
-    title = f"{verdict}: {config.agent} with the {config.preset} preset, on Acrobot-v1"
     figure.suptitle(title, fontweight="bold")
-    _draw_learning(left, experiment)
-    _draw_scores(right, experiment)
+    _draw_learning(left, run, [other for other, _ in others], chapter)
+    _draw_scores(right, test, sorted(other.mean for _, other in others), chapter, book)
     return figure
 
 
-def _draw_learning(axes: Axes, experiment: "Experiment") -> None:
-    config = experiment.run.config
+def _draw_learning(axes: Axes, run: Run, others: list[Run], chapter: float) -> None:
+    config = run.config
     x = "episode" if config.episodes else "step"
-    if experiment.others:
-        grid, returns = curves([run.episodes for run, _ in experiment.others], x)
+    if others:
+        grid, returns = curves([other.episodes for other in others], x)
         low, middle, high = np.percentile(returns, [5, 50, 95], axis=0)
         band = f"{len(returns)} other seeds: 5th to 95th percentile"
         axes.fill_between(grid, low, high, color=BLUE, alpha=0.2, linewidth=0, label=band)
         axes.plot(grid, middle, color=BLUE, linewidth=2, label="Their median")
-    grid, (returns,) = curves([experiment.run.episodes], x)
+    grid, (returns,) = curves([run.episodes], x)
     axes.plot(grid, returns, color=ORANGE, linewidth=1.2, label=f"This run (seed {config.seed})")
-    axes.axhline(CHAPTER, color=INK, linestyle="--", linewidth=1, label=f"The chapter, {CHAPTER}")
+    axes.axhline(chapter, color=INK, linestyle="--", linewidth=1, label=f"The chapter, {chapter}")
     label_curves(axes, x)
     axes.set_title("Learning", loc="left")
     axes.legend(loc="lower right", frameon=False)
 
 
-def _draw_scores(axes: Axes, experiment: "Experiment") -> None:
-    test, scores = experiment.test, np.sort(experiment.scores)
+def _draw_scores(
+    axes: Axes, test: Evaluation, scores: list[float], chapter: float, book: float
+) -> None:
     count = len(scores)
     # One row for each seed, from worst to best, with this run's on a row of its own below.
     if count:
@@ -91,8 +94,8 @@ def _draw_scores(axes: Axes, experiment: "Experiment") -> None:
     error = test.mean - test.interval[0] if test.interval else 0.0
     label = f"This run, {test.mean:.1f}\n(95% interval)"
     axes.errorbar(test.mean, row, xerr=error, fmt="o", color=ORANGE, capsize=3, label=label)
-    axes.axvline(CHAPTER, color=INK, linestyle="--", linewidth=1, label=f"The chapter, {CHAPTER}")
-    axes.axvline(BOOK, color="#777777", linestyle=":", linewidth=1.2, label=f"The book, {BOOK}")
+    axes.axvline(chapter, color=INK, linestyle="--", linewidth=1, label=f"The chapter, {chapter}")
+    axes.axvline(book, color="#777777", linestyle=":", linewidth=1.2, label=f"The book, {book}")
     actions = "greedy" if test.greedy else "sampled"
     axes.set(xlabel=f"Mean return of {len(test.returns):,} {actions} episodes", yticks=[])
     axes.set_ylabel("Seeds, ranked by score" if count else "")
@@ -102,10 +105,10 @@ def _draw_scores(axes: Axes, experiment: "Experiment") -> None:
     axes.legend(loc="best", framealpha=1, edgecolor="none", fontsize=9)
 
 
-def comparison_figure(comparison: "Comparison", against: str) -> Figure:
+def comparison_figure(groups: list[Group], against: str) -> Figure:
     """Each experiment's curve with the band of its seeds, and its final scores."""
     figure, left, right = two_panels(1.6)
-    x, groups = {"steps": "step", "seconds": "seconds"}[against], comparison.groups
+    x = {"steps": "step", "seconds": "seconds"}[against]
     lines, ends = [], []
     for row, group in enumerate(groups):
         colour, style = COLOURS[row % len(COLOURS)], ["-", "--", ":"][row // len(COLOURS)]
@@ -118,14 +121,25 @@ def comparison_figure(comparison: "Comparison", against: str) -> Figure:
         right.plot(group.iqm, row, "o", color=colour)
         if group.interval:
             right.plot(group.interval, [row, row], color=colour, linewidth=3, alpha=0.6)
-    # Folders' names are only text: a dollar sign must not start a formula.
-    names = [textwrap.fill(group.name, 24).replace("$", r"\$") for group in groups]
+    tasks = ", ".join(sorted({group.env or "a function's environment" for group in groups}))
+    fonts, missing = fonts_for(tasks + "".join(group.name for group in groups))
+    names = [_label(group.name, row, missing) for row, group in enumerate(groups)]
     label_curves(left, x, log=max(ends) > 20 * min(ends) > 0)  # or the short run would vanish
     left.set_title("Interquartile mean, and 5th to 95th percentile of seeds", loc="left", size=11)
-    left.legend(lines, names, frameon=False, fontsize=9, ncols=1 + len(groups) // 8)
-    right.set_yticks(range(len(groups)), names, fontsize=9)
+    font = {"family": fonts, "size": 9}
+    left.legend(lines, names, frameon=False, prop=font, ncols=1 + len(groups) // 8)
+    right.set_yticks(range(len(groups)), names, fontproperties=font)
     right.set(ylim=(len(groups) - 0.4, -0.6), xlabel="Return over the last tenth of training")
     right.set_title("IQM, its 95% interval, and each seed", loc="left", size=11)
-    tasks = sorted({group.env or "a function's environment" for group in groups})
-    figure.suptitle(textwrap.shorten(", ".join(tasks), 100), fontweight="bold", parse_math=False)
+    title = textwrap.shorten(without(tasks, missing), 100)
+    figure.suptitle(title, fontweight="bold", fontfamily=fonts, parse_math=False)
     return figure
+
+
+def _label(name: str, row: int, missing: set[str]) -> str:
+    """A folder's name or, if no installed font can draw it, its place in the printed table."""
+    if missing & set(name):
+        rest = without(name, missing)
+        name = f"row {row + 1} of the table" + (f" ({rest})" if rest != "…" else "")
+    # A name is only text: a dollar sign must not start a formula.
+    return textwrap.fill(name, 24).replace("$", r"\$")

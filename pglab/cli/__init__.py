@@ -1,18 +1,21 @@
-"""The `pglab` command. Each verb passes its flags to the function of the same name."""
+"""The `pglab` command. Each verb passes its flags to the function of the same name.
+
+A verb imports its function only when it runs, so that `--help` answers at once.
+"""
 
 import json as jsonlib
 import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tyro
 from tyro.conf import Positional, arg
 
-import pglab
 from pglab.cli.flags import Hyperparameters, key_values, settings_from, space_from
-from pglab.runtime import short_errors
+from pglab.runtime import configure, short_errors
 
 Folder = Annotated[Positional[Path], arg(metavar="DIR")]
 Count = Annotated[int | None, arg(metavar="N", help_behavior_hint="")]
@@ -52,27 +55,29 @@ def train(
     Args:
         agent: One of those that `pglab list` shows.
         env: A registered Gymnasium ID, or your own as module:Env-v0.
-        preset: The settings to start from; tuned by default.
+        preset: The named settings to start from, which `pglab list` shows; tuned by default.
         steps: The run's length in environment steps; the preset's by default.
         episodes: The run's length in episodes, instead.
         seed: The seed, or a study's first; 0 by default.
-        seeds: Run a study of this many seeds.
-        jobs: Local processes, for a study's seeds or for one A3C run's workers.
+        seeds: Train this many runs, which differ only in their seeds. Together they are a study.
+        jobs: How many processes share the work: a study's seeds, or one A3C run's workers.
         scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
-        loop: The fastest valid one by default.
-        decay: Lower the step sizes to zero over the run's steps, as the tuned presets do.
+        loop: How the environment is stepped: play, one at a time; vector, many together; or
+            compiled, as a TensorFlow port. By default, the fastest that can run it.
+        decay: Lower the learning rates to zero over the run's steps, as the tuned presets do.
         env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
         config: Repeat the run that this config.json describes. Other flags change it.
         out: The run's folder; a new one under runs/ by default.
-        checkpoint_every: The time between checkpoints; 10 by default.
+        checkpoint_every: The seconds between checkpoints; 10 by default.
         tensorboard: Log for TensorBoard too.
         gpu: Use a GPU. Small networks are faster without.
     """
-    from pglab.runs.folder import new_folder
+    configure(gpu)
+    from pglab.runs.claiming import new_folder
+    from pglab.training.train import train
 
-    pglab.configure(gpu)
     out = out or new_folder("-".join(filter(None, [agent, env])) or "repeat")
-    run = pglab.train(
+    run = train(
         agent,
         _importable(env),
         preset=preset,
@@ -110,14 +115,18 @@ def resume(
         folder: The run, the study or the sweep.
         steps: Extend it to this many steps in all.
         episodes: Extend it to this many episodes in all.
-        env: The run's module:Env-v0, if it has one. Naming it allows the import.
-        jobs: Local processes, for a study's seeds or for one A3C run's workers.
+        env: For a run on your own module:Env-v0, give that name again. A run's folder cannot
+            import a module by itself.
+        jobs: How many processes share the work: a study's seeds, or one A3C run's workers.
         scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
         tensorboard: Log for TensorBoard too.
         gpu: Use a GPU.
     """
-    pglab.configure(gpu)
-    result = pglab.resume(
+    configure(gpu)
+    from pglab.resuming import resume
+    from pglab.runs.folder import Run
+
+    result = resume(
         folder,
         _importable(env),
         steps=steps,
@@ -126,7 +135,7 @@ def resume(
         jobs=jobs,
         scheduler=scheduler,
     )
-    print(f"saved {folder}" if isinstance(result, pglab.Run) else result)
+    print(f"saved {folder}" if isinstance(result, Run) else result)
 
 
 def sweep(
@@ -156,25 +165,30 @@ def sweep(
         agent: One of those that `pglab list` shows.
         env: A registered Gymnasium ID, or your own as module:Env-v0.
         space: What to search, such as gamma=0.9:0.999 actor.learning_rate=1e-4:1e-2:log
-            n_steps=16,64. By default, the settings that usually matter and have no flag here.
+            n_steps=16,64. By default, the settings that usually matter, except any that you
+            fix with a flag.
         trials: How many settings to try, in all.
-        seed: The first seed that is tuned on.
-        seeds: The seeds in a trial. A poor trial is pruned before its last.
-        final_seeds: The fresh seeds on which the winner is scored again.
-        test_episodes: The episodes behind each seed's score.
+        seed: The first of the seeds that each trial trains.
+        seeds: How many seeds each trial trains. A trial that starts poorly is stopped early.
+        final_seeds: How many new seeds the winner is trained on, for a fair final score.
+        test_episodes: How many episodes each trained agent is tested on.
         greedy: Test the most likely actions, not sampled ones.
-        preset: The settings to start from; tuned by default.
+        preset: The named settings to start from, which `pglab list` shows; tuned by default.
         steps: Each run's length in environment steps; the preset's by default.
         episodes: Each run's length in episodes, instead.
-        jobs: Local processes, each with a trial of its own.
+        jobs: How many trials run at once, each in a process of its own.
         scheduler: A Dask scheduler, as tls://HOST:PORT, whose workers do that work instead.
-        loop: The fastest valid one by default.
+        loop: How the environment is stepped: play, one at a time; vector, many together; or
+            compiled, as a TensorFlow port. By default, the fastest that can run it.
         env_kwargs: Arguments for the environment, such as g=9.81 max_episode_steps=100.
-        out: The sweep's folder; a new one under runs/ by default. The same sweep there goes on.
+        out: The sweep's folder; a new one under runs/ by default. If it holds the same
+            sweep already, that one goes on.
         json: Print JSON.
     """
-    pglab.configure()
-    result = pglab.sweep(
+    configure()
+    from pglab.sweeps.sweep import sweep
+
+    result = sweep(
         agent,
         _importable(env) or "",
         space=space_from(space) or None,
@@ -213,14 +227,17 @@ def evaluate(
         folder: The run. For a study, each seed is scored.
         episodes: How many to play.
         greedy: Take the most likely actions, not sampled ones.
-        seed: For the start states and the sampling.
+        seed: Fixes the episodes' start states and the sampled actions.
         max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
-        env: Another environment, or the run's module:Env-v0, which allows the import.
+        env: Another environment to play in. For a run on your own module:Env-v0, give that name
+            again: a run's folder cannot import a module by itself.
         env_kwargs: Changes to the environment's arguments.
         json: Print JSON.
     """
-    pglab.configure()
-    result = pglab.evaluate(
+    configure()
+    from pglab.analysis.evaluation import evaluate
+
+    result = evaluate(
         folder,
         _importable(env),
         episodes=episodes,
@@ -246,11 +263,13 @@ def compare(
         out: The figure: .png, .svg or .pdf. By default, a new comparison.png here.
         json: Print JSON.
     """
-    from pglab.runs.folder import unused
+    from pglab.analysis.comparison import compare
+    from pglab.runs.claiming import reserved
 
-    out = out or unused(Path("comparison.png"))
-    _show(pglab.compare(*folders, x=x, out=out), json)
-    print(f"saved {out}", file=sys.stderr)
+    with nullcontext(out) if out else reserved(Path("comparison.png")) as figure:
+        result = compare(*folders, x=x, out=figure)
+    _show(result, json)
+    print(f"saved {figure}", file=sys.stderr)
 
 
 def watch(
@@ -269,13 +288,16 @@ def watch(
         out: Record to this .gif or .mp4. With no screen, a GIF goes in the run's folder.
         episodes: How many to play.
         greedy: Take the most likely actions, not sampled ones.
-        seed: For the start states and the sampling.
+        seed: Fixes the episodes' start states and the sampled actions.
         max_steps: Cut an episode here; by default at the environment's own limit, or at 10,000.
-        env: Another environment, or the run's module:Env-v0, which allows the import.
+        env: Another environment to play in. For a run on your own module:Env-v0, give that name
+            again: a run's folder cannot import a module by itself.
     """
-    pglab.configure()
+    configure()
+    from pglab.analysis.watching import watch
+
     trial: dict[str, Any] = {"episodes": episodes, "greedy": greedy, "seed": seed}
-    print(pglab.watch(folder, _importable(env), out=out, max_steps=max_steps, **trial))
+    print(watch(folder, _importable(env), out=out, max_steps=max_steps, **trial))
 
 
 def export(folder: Folder, out: Out = None) -> None:
@@ -285,13 +307,17 @@ def export(folder: Folder, out: Out = None) -> None:
         folder: The run.
         out: A new folder for them; by default, export in the run's folder.
     """
-    pglab.configure()
-    print(f"saved {pglab.export(folder, out)}")
+    configure()
+    from pglab.exporting.export import export
+
+    print(f"saved {export(folder, out)}")
 
 
 def list_() -> None:
     """List the agents, the presets and the ported environments."""
-    print(pglab.list())
+    from pglab.listing import listing
+
+    print(listing())
 
 
 def _importable(env: str | None) -> str | None:

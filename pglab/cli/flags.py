@@ -93,7 +93,7 @@ def space_from(pairs: tuple[str, ...]) -> dict[str, Any]:
             raise InputError(f"name each setting once, as NAME=LOW:HIGH or NAME=A,B: {pair!r}")
         if ":" in text:
             space[name] = tuple(map(literal, text.split(":")))
-        else:  # the commas within [64,64] part no choices
+        else:  # split at commas, but not at those inside a list such as [64,64]
             parts = re.split(r",(?![^[]*\])", text)
             space[name] = [None if part.lower() == "none" else literal(part) for part in parts]
     return space

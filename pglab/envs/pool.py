@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agents.base import Agent
-from agents.experience.spaces import Array, checked_reward
+from agents.experience.spaces import Array
+from pglab.envs.faults import blame_environment, close_all
 from pglab.envs.making import Env, make_distinct
+from pglab.envs.tally import Tally
+from play import explain_old_gym, first_observation
 
 
 class Pool:
@@ -16,16 +19,19 @@ class Pool:
     """
 
     def __init__(self, make_env: Callable[[], Env], size: int, agent: Agent) -> None:
-        self.envs = make_distinct(make_env, size)
         self._observations, self._actions = agent.observations, agent.actions
         self.x = np.zeros((size, agent.observations.size), np.float32)  # current observations
-        self.returns = [0.0] * size  # of the episodes under way
-        self.lengths = [0] * size
+        self.tallies = [Tally() for _ in range(size)]  # of the episodes under way
+        self.envs = make_distinct(make_env, size)
 
     def reset(self, member: int, seed: int | None = None) -> None:
-        observation, _ = self.envs[member].reset(seed=seed)
+        self.tallies[member].restart()
+        try:
+            observation = first_observation(self.envs[member], seed)
+        except BaseException as error:
+            blame_environment(error)
+            raise
         self.x[member] = self._observations.encode(observation)
-        self.returns[member], self.lengths[member] = 0.0, 0
 
     def step(self, members: Sequence[int], samples: Array) -> tuple[Array, list[int]]:
         """Act in `members`. Returns their rows, and those whose episode ended.
@@ -35,13 +41,18 @@ class Pool:
         index = slice(None) if len(members) == len(self.envs) else np.array(members)
         samples = samples[index]
         observations, scalars, ended = [], [], []
+        # `decode` makes new arrays, so an environment that changes its action spoils no sample.
         for i, action in zip(members, self._actions.decode(samples), strict=True):
-            observation, reward, terminated, truncated, _ = self.envs[i].step(action)
-            reward = checked_reward(reward)
+            try:
+                observation, reward, terminated, truncated, _ = self.envs[i].step(action)
+            except BaseException as error:
+                if isinstance(error, ValueError):
+                    explain_old_gym(error)
+                blame_environment(error)
+                raise
+            reward = self.tallies[i].add(reward)
             observations.append(observation)
             scalars.append((reward, 1.0 if terminated else 0.0, 1.0 if truncated else 0.0, 1.0))
-            self.returns[i] += reward
-            self.lengths[i] += 1
             if terminated or truncated:
                 ended.append(i)
         next_x = self._observations.encode_all(observations)
@@ -50,5 +61,4 @@ class Pool:
         return rows, ended
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        close_all(self.envs)

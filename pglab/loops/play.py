@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Any
-
-import gymnasium as gym
 
 from agents.base import Agent
-from agents.experience.spaces import checked_reward
 from pglab.envs.making import Env
+from pglab.envs.tally import Tallied
 from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 from play import play_qlearning
@@ -18,31 +15,20 @@ class Stop(Exception):  # noqa: N818 - it is no error
     """Leaves `play_qlearning` in the middle of an episode, when the run is over."""
 
 
-class Recorded(gym.Wrapper[Any, Any, Any, Any]):
+class Recorded(Tallied):
     """An environment that reports to a recorder, so that `play_qlearning` needn't."""
 
     def __init__(self, env: Env, recorder: Recorder, agent: Agent) -> None:
         super().__init__(env)
         self._recorder, self._agent = recorder, agent
         self._updates = agent.updates
-        self._return, self._length = 0.0, 0
+        recorder.tallies.append(self.tally)
 
-    def reset(self, **kwargs: Any) -> Any:
-        self._return, self._length = 0.0, 0
-        return self.env.reset(**kwargs)
-
-    def step(self, action: Any) -> Any:
-        # Here the agent has learnt from every step so far, which makes it the time to save it.
-        self.record_update()
-        self.before_step()
-        result = _, reward, terminated, truncated, _ = self.env.step(action)
-        self._return += checked_reward(reward)
-        self._length += 1
+    def after_step(self, episode: tuple[float, int] | None) -> None:
         with self._recorder.lock:
             self._recorder.steps += 1
-            if terminated or truncated:
-                self._recorder.add_episodes([(self._recorder.steps, self._return, self._length)])
-        return result
+            if episode:
+                self._recorder.add_episodes([(self._recorder.steps, *episode)])
 
     @property
     def finished(self) -> bool:
@@ -50,6 +36,7 @@ class Recorded(gym.Wrapper[Any, Any, Any, Any]):
         return self._recorder.finished and not self._agent.buffer.rows
 
     def before_step(self) -> None:
+        self.record_update()
         if self.finished:
             raise Stop
         self._recorder.tick()
@@ -62,7 +49,7 @@ class Recorded(gym.Wrapper[Any, Any, Any, Any]):
 
     def close(self) -> None:
         self.record_update()  # the one that followed the last step
-        self.env.close()
+        super().close()
 
 
 def play_until_stopped(env: Recorded, agent: Agent, seed: int) -> None:

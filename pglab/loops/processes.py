@@ -7,10 +7,12 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from agents.a3c import A3CAgent
+from pglab.envs.tally import Tally
 from pglab.parallel import a3c_worker
-from pglab.parallel.engine import Engine, WorkerLostError, say
+from pglab.parallel.engine import Engine, WorkerLostError
 from pglab.parallel.job import Job
-from pglab.runs import folder as runs
+from pglab.runs.events import note
+from pglab.runs.folder import EVENTS
 from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive
 
@@ -32,6 +34,7 @@ class ProcessLoop:
     def run(self, recorder: Recorder) -> None:
         self._hosts, self._recorder = self._engine.hosts(), recorder
         self._alive, weights = self._agent.settings.workers, self._agent.pull()
+        recorder.tallies = [Tally() for _ in range(self._alive)]
         try:
             for i, host in zip(range(self._alive), cycle(self._hosts)):
                 seed = derive(self._agent.seed, Use.WORKER, recorder.steps, i)
@@ -61,6 +64,7 @@ class ProcessLoop:
         before = recorder.steps
         recorder.steps += self._agent.settings.n_steps
         recorder.add_episodes((before + at, total, length) for at, total, length in push.episodes)
+        recorder.tallies[worker.number - 1] = Tally(*push.unfinished)
         recorder.add_update(push.diagnostics | {"staleness": version - 1 - worker.version})
         self._send(worker._replace(version=version), a3c_worker.exchange, (weights, version))
 
@@ -79,12 +83,11 @@ class ProcessLoop:
             f"A3C worker {worker.number} ({worker.host}) died at step {recorder.steps:,}; "
             f"{self._alive} of {self._agent.settings.workers} go on"
         )
-        say(news)
-        recorder.note(news)
+        note(recorder.run.folder, news)
         if not self._alive:
             recorder.save()
             raise WorkerLostError(
-                f"every A3C worker has died; the checkpoint is saved, and {runs.EVENTS} says when"
+                f"every A3C worker has died; the checkpoint is saved, and {EVENTS} says when"
             )
 
     def _dismiss(self) -> None:

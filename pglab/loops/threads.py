@@ -19,6 +19,7 @@ class _WorkerEnv(Recorded):
         self._stop = stop
 
     def before_step(self) -> None:
+        self.record_update()
         if self._stop.is_set() or self.finished:
             raise Stop
 
@@ -28,7 +29,7 @@ class ThreadLoop:
         self._agent, self._make_env = agent, make_env
 
     def run(self, recorder: Recorder) -> None:
-        """Whatever ends the run (its length, Ctrl-C, a worker's exception) ends every thread."""
+        """Whatever ends the run (its length, a signal, a worker's exception) ends every thread."""
         count, stop = self._agent.settings.workers, threading.Event()
         seeds = [derive(self._agent.seed, Use.WORKER, recorder.steps, i) for i in range(count)]
         workers = [self._agent.worker(seed) for seed in seeds]

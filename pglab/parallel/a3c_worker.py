@@ -10,10 +10,9 @@ from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
-from agents.experience.spaces import Array, checked_reward
+from agents.experience.spaces import Array
 from pglab.envs.making import Env, make
+from pglab.envs.tally import Tallied
 from pglab.parallel.engine import WorkerLostError
 from pglab.parallel.job import Job
 from play import play_qlearning
@@ -27,29 +26,25 @@ class Push(NamedTuple):
     message: Array
     diagnostics: dict[str, float]
     episodes: list[tuple[int, float, int]]  # (the step within this push, return, length)
+    unfinished: tuple[float, int]  # the return and the length of the episode under way
 
 
 class _Dismissed(Exception):  # noqa: N818 - it is no error
     pass
 
 
-class _Tallied(gym.Wrapper[Any, Any, Any, Any]):
+class _WorkerEnv(Tallied):
     """Notes the episodes that end between pushes."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._steps, self._return, self._length = 0, 0.0, 0
+        self._steps = 0
         self._episodes: list[tuple[int, float, int]] = []
 
-    def step(self, action: Any) -> Any:
-        result = _, reward, terminated, truncated, _ = self.env.step(action)
+    def after_step(self, episode: tuple[float, int] | None) -> None:
         self._steps += 1
-        self._return += checked_reward(reward)
-        self._length += 1
-        if terminated or truncated:
-            self._episodes.append((self._steps, self._return, self._length))
-            self._return, self._length = 0.0, 0
-        return result
+        if episode:
+            self._episodes.append((self._steps, *episode))
 
     def take(self) -> list[tuple[int, float, int]]:
         episodes, self._episodes, self._steps = self._episodes, [], 0
@@ -67,7 +62,7 @@ class _Link:
         from agents.a3c import A3CWorker
 
         try:
-            with closing(_Tallied(make(env, job.config.env_kwargs))) as self._env:
+            with closing(_WorkerEnv(make(env, job.config.env_kwargs))) as self._env:
                 settings = job.config.agent_settings().model_dump()
                 self._worker = A3CWorker(self._env, **settings, seed=seed)
                 self._worker.join(self)
@@ -88,7 +83,8 @@ class _Link:
         raise _Dismissed
 
     def push(self, message: Array) -> Weights:
-        self.outbox.put(Push(message, dict(self._worker.diagnostics), self._env.take()))
+        unfinished = self._env.tally.total, self._env.tally.length
+        self.outbox.put(Push(message, dict(self._worker.diagnostics), self._env.take(), unfinished))
         return self.pull()
 
 

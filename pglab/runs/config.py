@@ -1,21 +1,25 @@
 """Everything that determines a run, and how presets, files and arguments add up to it."""
 
 import json
+import math
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural, Positive, Settings
 from agents.storage import archive
 from pglab import catalogue
 from pglab.catalogue import LoopName
+from pglab.envs.making import bare_id
+from pglab.envs.task import Task
+from pglab.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 MAX_CONFIG_BYTES = 1_000_000
 MAX_SEEDS = 10_000
 
@@ -36,7 +40,15 @@ class Config(Checked):
     decay: bool = False
     checkpoint_every: Positive = 10.0
     settings: dict[str, Any] = {}
+    task: Task | None = None
     versions: dict[str, str] = {}
+
+    @field_validator("format")
+    @classmethod
+    def _migrate(cls, found: int) -> int:
+        """Format 1 lacks only `task`, which stays unknown."""
+        archive.require_format(found, FORMAT, "it")
+        return FORMAT
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
@@ -44,12 +56,6 @@ class Config(Checked):
             raise InputError("give the run's length in steps or in episodes, not both")
         if (self.seeds or 0) > MAX_SEEDS:
             raise InputError(f"a study has at most {MAX_SEEDS:,} seeds, not {self.seeds:,}")
-        try:
-            json.dumps(self.env_kwargs)
-        except TypeError as error:
-            raise InputError(
-                f"env_kwargs must be JSON ({error}); pass a function that makes the environment"
-            ) from None
         self.agent_settings()
         return self
 
@@ -73,8 +79,8 @@ class Config(Checked):
         return Config.check(overlay(self.model_dump(), changes))
 
     def identity(self) -> dict[str, Any]:
-        """What may not change when a run is resumed."""
-        free = {"format", "steps", "episodes", "checkpoint_every", "versions"}
+        """What may not change when a run is resumed. The task is checked on the environment."""
+        free = {"format", "steps", "episodes", "checkpoint_every", "task", "versions"}
         return self.model_dump(mode="json", exclude=free)
 
     def write(self, path: Path) -> None:
@@ -87,7 +93,32 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         base = {**base, "steps": None, "episodes": None}
     else:
         changes = {key: value for key, value in changes.items() if key not in ("steps", "episodes")}
-    return catalogue.merged(base, changes)
+    merged = catalogue.merged(base, changes)
+    if isinstance(changes.get("env_kwargs"), Mapping):
+        # An argument is replaced whole, even if it is a dictionary.
+        merged["env_kwargs"] = {**base.get("env_kwargs", {}), **changes["env_kwargs"]}
+    return merged
+
+
+def storable(value: Any, name: str = "env_kwargs") -> Any:
+    """`value`, if `config.json` would give back the very same. Anything else is refused."""
+    if isinstance(value, float) and not math.isnan(value):
+        return float(value)  # NumPy's float64 is a float too
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if type(value) is list:
+        return [storable(item, f"{name}[{i}]") for i, item in enumerate(value)]
+    if type(value) is dict and all(type(key) is str for key in value):
+        return {key: storable(item, f"{name}[{key!r}]") for key, item in value.items()}
+    problem = f"is of type {type(value).__name__}"
+    if type(value) is dict:
+        problem = "has a key that is not a string"
+    elif isinstance(value, float):
+        problem = "is NaN"
+    raise InputError(
+        f"{name} {problem}, which a run's JSON cannot keep; use numbers, strings, lists and "
+        "dictionaries with string keys, or pass a function that makes the environment"
+    )
 
 
 def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
@@ -106,7 +137,7 @@ def resolve(*layers: Mapping[str, Any]) -> Config:
     if "agent" not in asked:
         raise InputError("name an agent, or a config file that names one")
     named = Config.check(asked)
-    values = _from_preset(named.agent, named.preset, named.env)
+    values = _from_preset(named.agent, named.preset, bare_id(named.env))
     config = Config.check(overlay(values, asked))
     packages = ["pglab", "tensorflow", "keras", "gymnasium", "numpy"]
     versions = {"python": platform.python_version(), **{name: _version(name) for name in packages}}
@@ -115,8 +146,6 @@ def resolve(*layers: Mapping[str, Any]) -> Config:
 
 
 def _version(package: str) -> str:
-    from pglab import __version__
-
     # A checkout that was never installed has no metadata of its own.
     return __version__ if package == "pglab" else version(package)
 
@@ -130,9 +159,20 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
+def as_json(values: Checked) -> str:
+    text = json.dumps(values.model_dump(), indent=2) + "\n"
+    if len(text) > MAX_CONFIG_BYTES:
+        raise InputError(
+            f"a config holds at most {MAX_CONFIG_BYTES:,} bytes; "
+            "give large arguments to a function that makes the environment"
+        )
+    return text
+
+
 def write(values: Checked, path: Path) -> None:
+    text = as_json(values)
     with archive.replacing(path) as temporary:
-        temporary.write_text(json.dumps(values.model_dump(), indent=2) + "\n", "utf-8")
+        temporary.write_text(text, "utf-8", newline="\n")
 
 
 def read(path: Path, model: type[Checked] = Config) -> dict[str, Any]:

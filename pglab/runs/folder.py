@@ -1,18 +1,10 @@
-"""Run folders: finding, claiming and reading them. Nothing here imports TensorFlow."""
+"""Reading a run's folder. Nothing here imports TensorFlow."""
 
-import io
-import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
+from pydantic import Field
 
 import agents
 from agents.errors import InputError
@@ -22,17 +14,13 @@ from agents.storage.archive import StrPath
 from pglab import catalogue
 from pglab.runs import config as configs
 from pglab.runs.config import Config
+from pglab.runs.logs import EPISODE_COLUMNS, Table, as_written, parse_table, read_table
 
 if TYPE_CHECKING:
     from agents.base import Agent
 
 CONFIG, EPISODES, UPDATES = "config.json", "episodes.csv", "updates.csv"
 CHECKPOINT, EVENTS, SWEEP = "checkpoint.agent", "events.log", "sweep.json"
-EPISODE_COLUMNS = ["episode", "step", "seconds", "return", "length"]
-_OURS = [CONFIG, EPISODES, UPDATES, CHECKPOINT, "seed-*", "seeds", "result.json", "result.png"]
-_OURS += [EVENTS, SWEEP, "trials.db", "best.json"]
-
-Table = dict[str, NDArray[np.float64]]
 
 
 class Position(Checked):
@@ -45,6 +33,8 @@ class Position(Checked):
     episodes_crc: Natural = 0
     updates_bytes: Natural = 0
     updates_crc: Natural = 0
+    # [return so far, length so far] of the episodes under way. Format 1 did not record them.
+    unfinished: list[Annotated[list[float], Field(min_length=2, max_length=2)]] | None = None
 
 
 class Run:
@@ -79,12 +69,12 @@ class Run:
     @property
     def episodes(self) -> Table:
         """The columns of `episodes.csv`."""
-        return _read_table(self._file(EPISODES), EPISODE_COLUMNS)
+        return read_table(self._file(EPISODES), EPISODE_COLUMNS)
 
     @property
     def updates(self) -> Table:
         """The columns of `updates.csv`."""
-        return _read_table(self._file(UPDATES), [])
+        return read_table(self._file(UPDATES), [])
 
     @property
     def position(self) -> Position:
@@ -98,6 +88,14 @@ class Run:
     @property
     def finished(self) -> bool:
         return bool(getattr(self.position, self.config.unit) >= self.config.length)
+
+    def episodes_until(self, position: Position) -> Table:
+        """The episodes that a checkpoint counts, if its checksum shows that none was edited."""
+        if not position.episodes_bytes:
+            return self.episodes
+        path = self._file(EPISODES)
+        content = as_written(path, position.episodes_bytes, position.episodes_crc)
+        return parse_table(content, path, EPISODE_COLUMNS)
 
     def save_config(self) -> None:
         """Write `config` to the folder, if it has been changed."""
@@ -144,76 +142,3 @@ def study_seeds(config: Config) -> range:
 
 def seed_folder(study: Path, seed: int) -> Path:
     return study / f"seed-{seed}"
-
-
-def _read_table(path: Path, required: list[str]) -> Table:
-    content = path.read_bytes() if path.exists() else b""
-    try:
-        # A run that is going on, or was killed, may be halfway through its last line.
-        text = io.TextIOWrapper(io.BytesIO(content[: content.rfind(b"\n") + 1]), "utf-8-sig")
-        names = text.readline().strip().replace('"', "").split(",")
-        if content.count(b"\n") < 2:
-            return {name: np.zeros(0) for name in required or filter(None, names)}
-        if missing := [name for name in required if name not in names]:
-            raise ValueError(f"its first line should name a column {missing[0]!r}")
-        values = np.loadtxt(text, delimiter=",", quotechar='"', ndmin=2)
-        if not np.isfinite(values).all():
-            raise ValueError("it holds NaN or infinity")
-        return dict(zip(names, values.T, strict=True))
-    except ValueError as error:
-        raise InputError(f"{path} is not as training wrote it: {error}") from None
-
-
-def new_folder(name: str) -> Path:
-    """A path under `runs/` that nothing has used."""
-    plain = re.sub(r"[^\w-]+", "-", name)
-    return unused(Path("runs", f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"))
-
-
-def unused(path: Path) -> Path:
-    """`path`, or if that is taken, the same with a number."""
-    numbered = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
-    return next(candidate for candidate in numbered if not candidate.exists())
-
-
-def require_free(folder: Path) -> None:
-    """Check, writing nothing that lasts, that a new run can go in `folder`."""
-    if (folder / CONFIG).exists():
-        raise InputError(f"{folder} already holds a run; choose another folder, or resume that run")
-    for pattern in _OURS:
-        for taken in folder.glob(pattern):
-            raise InputError(f"a run would overwrite {taken}; choose another folder")
-    require_writable(folder)
-
-
-def require_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The system frees the lock if the process dies."""
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another process is writing to {folder}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def creating(folder: Path, config: Config) -> Iterator[Run]:
-    """Start a run folder, and hold its lock."""
-    require_free(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
-        require_free(folder)  # another process may have come and gone since the first look
-        config.write(folder / CONFIG)
-        yield Run(folder)

@@ -9,6 +9,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, track
 
+from pglab.text import score_text
+
 _SECONDS_BETWEEN_LINES = 5.0
 
 
@@ -64,7 +66,7 @@ class Display:
         elapsed = max(now - began, 1e-9)
         parts = [f"{min(done, self._total):,}/{self._total:,} {self._unit}"]
         if recent_return is not None:
-            parts.append(f"return {recent_return:.1f}")
+            parts.append(f"return {score_text(recent_return)}")
         parts.append(f"{(steps - steps_then) / elapsed:,.0f} steps/s")
         if done > done_then and not last:
             left = max(self._total - done, 0) * elapsed / (done - done_then)

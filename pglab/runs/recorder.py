@@ -5,36 +5,42 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from statistics import fmean
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from agents.base import Agent
+from agents.errors import DivergedError
 from agents.experience.spaces import Array
 from agents.storage import archive, saving
-from pglab.runs import folder as runs
+from pglab.envs.faults import is_from_environment
+from pglab.envs.tally import Tally
+from pglab.runs import signals
 from pglab.runs.board import Board
-from pglab.runs.folder import Position
-from pglab.runs.logs import Log, by_window
+from pglab.runs.events import set_old_logs_aside
+from pglab.runs.folder import CHECKPOINT, EPISODES, UPDATES, Position, Run
+from pglab.runs.logs import EPISODE_COLUMNS, Log, by_window
 from pglab.runs.progress import Display
 
 _SECONDS_BETWEEN_WRITES = 0.25
 _RECENT_EPISODES = 20
+_MAX_UNFINISHED = 1000  # a checkpoint lists this many of the episodes under way: the longest
 
 
 class Recorder:
     """A loop reports to it, and calls `tick` wherever the agent is in a state fit to save.
 
     If the run has a checkpoint, the agent and the logs are put back to it. Use it in a `with`
-    block, while holding the folder's lock; a block that ends well writes a last checkpoint.
+    block, while holding the folder's lock; a last checkpoint is written if the block ends well,
+    or with an exception from the environment.
     """
 
     def __init__(
         self,
-        run: runs.Run,
+        run: Run,
         agent: Agent,
         progress: bool = True,
         tensorboard: bool = False,
@@ -44,9 +50,11 @@ class Recorder:
         self._stop = stop  # in a worker process, this takes the place of Ctrl-C
         self._progress, self._tensorboard = progress, tensorboard
         self.loop_state: dict[str, Array] = {}  # what a loop needs to go on exactly
+        self.tallies: list[Tally] = []  # of the episodes under way, for a loop to fill in
+        self.unfinished: Callable[[], Iterable[Tally]] = lambda: self.tallies  # or to replace
         self.lock = threading.RLock()  # for loops that report from several threads
         self._start = run.position
-        if (run.folder / runs.CHECKPOINT).exists():
+        if (run.folder / CHECKPOINT).exists():
             self.loop_state = {k: v for k, v in run.restore(agent).items() if k.startswith("loop/")}
         self.steps, self.episodes = self._start.steps, self._start.episodes
         self._episode_lines: list[str] = []
@@ -55,18 +63,17 @@ class Recorder:
         self._names: list[str] = []
         self._latest: list[float] = []
         self._recent: deque[float] = deque(maxlen=_RECENT_EPISODES)
-        self._interrupted = False
+        self._signal = 0  # the one that has asked the run to stop
         self._max_steps = run.config.steps or 2**62
         self._max_episodes = run.config.episodes or 2**62
 
     def __enter__(self) -> Self:
         folder, config, start = self.run.folder, self.run.config, self._start
+        set_old_logs_aside(folder)
         with ExitStack() as stack:
-            self._episode_log = Log(
-                folder / runs.EPISODES, start.episodes_bytes, start.episodes_crc
-            )
+            self._episode_log = Log(folder / EPISODES, start.episodes_bytes, start.episodes_crc)
             stack.callback(self._episode_log.close)
-            self._update_log = Log(folder / runs.UPDATES, start.updates_bytes, start.updates_crc)
+            self._update_log = Log(folder / UPDATES, start.updates_bytes, start.updates_crc)
             stack.callback(self._update_log.close)
             for leftover in folder.glob(f".*{archive.PARTIAL}.*"):
                 leftover.unlink()
@@ -79,9 +86,8 @@ class Recorder:
             if self._tensorboard:
                 self._board = Board(folder, self.steps)
                 stack.callback(self._board.close)
-            if self._stop is None and threading.current_thread() is threading.main_thread():
-                stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
-                signal.signal(signal.SIGINT, self._interrupt)
+            if self._stop is None:
+                stack.enter_context(signals.handling(self._interrupt, ctrl_c=True))
             self._cleanup = stack.pop_all()
         self._began = time.monotonic()
         self._next_write = self._began
@@ -92,10 +98,16 @@ class Recorder:
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         with self._cleanup:
-            if kind is None and self.steps > self._start.steps:
-                self.save()
-        if kind is None and self._interrupted:
-            raise self._interruption()
+            if self.steps > self._start.steps:
+                if error is None:
+                    self.save()
+                elif is_from_environment(error):
+                    with suppress(DivergedError):  # such an agent must not replace a sound one
+                        self.save()
+                        error.add_note(self._saved)
+        if self._signal and (error is None or isinstance(error, Exception)):
+            # The same signal may have ended a simulator, and a study must not go on after it.
+            raise signals.interruption(self._signal, self._saved) from error
 
     @property
     def steps_left(self) -> int:
@@ -136,45 +148,40 @@ class Recorder:
 
     def tick(self) -> None:
         now = time.monotonic()
-        if now < self._next_write and not self._interrupted:
+        if now < self._next_write and not self._signal:
             return
-        self._interrupted |= self._stop is not None and self._stop()
+        if self._stop is not None and self._stop():
+            self._signal = signal.SIGINT
+        stopping = self._signal  # read once, so that the run never stops without a checkpoint
         with self.lock:
             self._write()
-            if self._interrupted or now >= self._next_checkpoint:
+            if stopping or now >= self._next_checkpoint:
                 self._checkpoint()
                 # However large the agent or slow the disk, checkpoints take a fiftieth at most.
                 cost = time.monotonic() - now
                 self._next_checkpoint = now + max(self.run.config.checkpoint_every, 50 * cost)
         self._next_write = min(now + _SECONDS_BETWEEN_WRITES, self._next_checkpoint)
-        if self._interrupted:
-            raise self._interruption()
+        if stopping:
+            raise signals.interruption(stopping, self._saved)
 
     def save(self) -> None:
         """Write the logs and a checkpoint, for a run that goes no further."""
         self._write(last=True)
         self._checkpoint()
 
-    def note(self, news: str) -> None:
-        """Keep a line about something that befell the run."""
-        path = self.run.folder / runs.EVENTS
-        earlier = path.read_text("utf-8") if path.is_file() and not path.is_symlink() else ""
-        with archive.replacing(path) as temporary:
-            temporary.write_text(f"{earlier}{news}\n", "utf-8")
+    def _interrupt(self, number: int) -> None:
+        # The first signal waits for `tick`, since the agent may be halfway through an update.
+        if self._signal:
+            raise signals.interruption(number)
+        self._signal = number
 
-    def _interrupt(self, *_: Any) -> None:
-        # The first Ctrl-C waits for `tick`, since the agent may be halfway through an update.
-        if self._interrupted:
-            raise KeyboardInterrupt
-        self._interrupted = True
-
-    def _interruption(self) -> KeyboardInterrupt:
-        return KeyboardInterrupt(
-            f"interrupted; the checkpoint at step {self.steps:,} is saved in {self.run.folder}"
-        )
+    @property
+    def _saved(self) -> str:
+        steps = self.run.position.steps
+        return f"the checkpoint at step {steps:,} is saved in {self.run.folder}" if steps else ""
 
     def _write(self, last: bool = False) -> None:
-        self._episode_log.append(runs.EPISODE_COLUMNS, self._episode_lines)
+        self._episode_log.append(EPISODE_COLUMNS, self._episode_lines)
         self._episode_lines = []
         if self._update_rows or self._update_blocks:
             table = np.concatenate(self._update_blocks or [np.array(self._update_rows)])
@@ -194,7 +201,7 @@ class Recorder:
         if self._board is not None and self.steps > self._start.steps:
             latest = dict(zip(self._names, self._latest, strict=False))
             self._board.add(self.steps, latest if recent is None else {"return": recent, **latest})
-        if self._display is not None:
+        if self._display is not None and not self._signal:  # after SIGHUP there is no terminal
             self._display.show(self._done, self.steps, recent, last)
 
     def _checkpoint(self) -> None:
@@ -202,6 +209,7 @@ class Recorder:
         self._episode_log.sync()
         self._update_log.sync()
         header, arrays = saving.state_of(self.agent)
+        unfinished = sorted((t.length, t.total) for t in self.unfinished() if t.length)
         header["config"] = self.run.config.identity()
         header["position"] = Position(
             steps=self.steps,
@@ -211,5 +219,6 @@ class Recorder:
             episodes_crc=self._episode_log.checksum,
             updates_bytes=self._update_log.size,
             updates_crc=self._update_log.checksum,
+            unfinished=[[total, length] for length, total in unfinished[-_MAX_UNFINISHED:]],
         ).model_dump()
-        archive.write(self.run.folder / runs.CHECKPOINT, header, {**arrays, **self.loop_state})
+        archive.write(self.run.folder / CHECKPOINT, header, {**arrays, **self.loop_state})

@@ -3,54 +3,37 @@
 import shlex
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from agents.errors import InputError
-from agents.settings import Checked
 from agents.storage.archive import StrPath
-from pglab.analysis.evaluation import Evaluation, StudyEvaluation, evaluate
+from pglab.analysis.evaluation import StudyEvaluation, Trial, evaluate_seeds
 from pglab.envs.making import EnvMaker, missing_extra
-from pglab.parallel.engine import Engine, Place
+from pglab.parallel.engine import Engine
+from pglab.parallel.job import Job
+from pglab.parallel.place import Place
 from pglab.runs import config as configs
-from pglab.runs import folder as runs
-from pglab.runs.config import Config
-from pglab.sweeps.space import Space, changed, checked_space, default_space, flat
-from pglab.training.train import describe, plan, trusted_env
+from pglab.runs.claiming import creating, locked, new_folder, require_free
+from pglab.runs.events import note
+from pglab.runs.folder import CONFIG, SWEEP, Run, study_seeds
+from pglab.runs.matching import env_to_go_on_with
+from pglab.runs.signals import saying_on_interruption, unwinding_on_signals
+from pglab.sweeps.definition import Definition, going_on, read
+from pglab.sweeps.space import changed, checked_space, default_space, flat
+from pglab.training import study
+from pglab.training.failures import SeedsFailedError
+from pglab.training.planning import describe, plan
 
 if TYPE_CHECKING:
-    from pglab.parallel.job import Job
     from pglab.sweeps.trials import Outcome
 
-FORMAT = 1
 BEST = "best.json"
 FIRST_SEED = 1000  # so that the seeds from 0, which `train` starts with, are fresh too
-
-Several = Annotated[int, Field(ge=1, le=configs.MAX_SEEDS)]
-
-
-class Definition(Checked):
-    """The contents of `sweep.json`."""
-
-    format: int = FORMAT
-    run: Config  # what each trial changes; its seed is the first that is tuned on
-    space: Space
-    trials: Several
-    seeds: Several
-    final_seeds: Several
-    test_episodes: Several
-    greedy: bool
-
-    def identity(self) -> dict[str, Any]:
-        """What may not change when a sweep goes on."""
-        own = self.model_dump(exclude={"format", "run", "trials"})
-        return own | self.run.identity() | {self.run.unit: self.run.length}
 
 
 @dataclass(frozen=True)
@@ -58,21 +41,33 @@ class Sweep:
     trials: list["Outcome"]
     winner: "Outcome"
     config: Path  # the winner's, for `train(config=...)`
-    study: runs.Run  # the winner, trained on fresh seeds
-    test: Evaluation | StudyEvaluation
+    study: Run  # the winner, trained on fresh seeds
+    test: StudyEvaluation
+
+    @property
+    def failed_seeds(self) -> list[int]:
+        """The winner's fresh seeds that failed, and so have no part in `test`."""
+        return [seed for seed in study_seeds(self.study.config) if seed not in self.test.seeds]
 
     def to_dict(self) -> dict[str, Any]:
         trials = [asdict(trial) for trial in self.trials]
         files = {"config": str(self.config), "study": str(self.study.folder)}
-        return {"trials": trials, "winner": self.winner.number, "test": self.test.to_dict()} | files
+        test = {"test": self.test.to_dict(), "failed_seeds": self.failed_seeds}
+        return {"trials": trials, "winner": self.winner.number, **test, **files}
 
     def __str__(self) -> str:
         complete = sum(trial.state == "complete" for trial in self.trials)
+        failed = [trial for trial in self.trials if trial.state not in ("complete", "pruned")]
+        left_out = [f"seed {seed}: failed, so it is left out\n" for seed in self.failed_seeds]
         return (
-            f"{len(self.trials)} trials, of which {complete} ran every seed. The winner is\n"
+            "".join(f"{trial}\n" for trial in failed)
+            + f"{len(self.trials)} trials, of which {complete} ran every seed"
+            + (f" and {len(failed)} failed" if failed else "")
+            + ". The winner is\n"
             f"{self.winner}\n\n"
             f"It was chosen for that score, so trust this one, on fresh seeds "
-            f"({self.study.config.length:,} {self.study.config.unit} each):\n{self.test}\n\n"
+            f"({self.study.config.length:,} {self.study.config.unit} each):\n"
+            f"{''.join(left_out)}{self.test}\n\n"
             f"To train with it: pglab train --config {shlex.quote(str(self.config))}"
         )
 
@@ -111,18 +106,18 @@ def sweep(
     counts = {"trials": trials, "seeds": seeds, "final_seeds": final_seeds}
     tests = {"test_episodes": test_episodes, "greedy": greedy}
     definition = Definition.check({"run": run, "space": searched, **counts, **tests})
-    folder = Path(out) if out is not None else runs.new_folder(f"sweep-{agent}")
-    if not (folder / runs.SWEEP).exists():
-        runs.require_free(folder)
+    folder = Path(out) if out is not None else new_folder(f"sweep-{agent}")
+    if not (folder / SWEEP).exists():
+        require_free(folder)
     return _complete(folder, definition, env, place, progress)
 
 
 def resume_sweep(folder: Path, env: str | EnvMaker | None, place: Place, progress: bool) -> Sweep:
     _require_optuna()
-    definition = _read(folder)
-    env = trusted_env(definition.run.env, env, folder)
-    if (env if isinstance(env, str) else None) != definition.run.env:
-        raise InputError(f"{folder} is a sweep on {definition.run.env or 'a function'}, not {env}")
+    definition = read(folder)
+    env, doubt = env_to_go_on_with(definition.run, env, folder)
+    if doubt:
+        note(folder, f"{folder} goes on in an environment that has {doubt}")
     return _complete(folder, definition, env, place, progress)
 
 
@@ -131,58 +126,41 @@ def _require_optuna() -> None:
         raise missing_extra("a sweep", "optuna")
 
 
-def _read(folder: Path) -> Definition:
-    return Definition.check(configs.read(folder / runs.SWEEP, Definition))
-
-
 def _complete(
     folder: Path, definition: Definition, env: str | EnvMaker, place: Place, progress: bool
 ) -> Sweep:
-    from pglab.parallel.job import Job
-    from pglab.sweeps.trials import searching
-    from pglab.training import study
+    from pglab.sweeps.trials import searching  # which needs Optuna
 
-    _require_same(folder, definition)
+    definition = going_on(folder, definition)
     if progress:
         print(f"sweeping {describe(definition.run)}, into {folder}", file=sys.stderr)
     job = Job.pack(definition.run, env)
-    # Even one job is another process, which can be replaced when compiled programs have filled it.
     with ExitStack() as stack:
+        stack.enter_context(unwinding_on_signals())
+        # Even one job is another process, so that a trial that crashes cannot end the sweep.
         engine = stack.enter_context(place.start(max(definition.trials, definition.final_seeds)))
         study.prepare(engine, job)
         folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(runs.locked(folder))
-        _require_same(folder, definition)  # again, now that nobody else can change it
-        configs.write(definition, folder / runs.SWEEP)
+        stack.enter_context(locked(folder))
+        going_on(folder, definition)  # checked again, now that nobody else can change it
+        configs.write(definition, folder / SWEEP)
         search = stack.enter_context(searching(folder, definition))
-        try:
+        saved = f"the trials that ended are saved in {folder}"
+        with saying_on_interruption(saved):
             search.run(engine, job, progress)
-            trials = search.outcomes()
-            winner = _winner(trials)
-            config = changed(definition.run, winner.values)
-            configs.write(config.changed(seed=0), folder / BEST)
-            fresh = config.changed(
-                seed=config.seed + definition.seeds, seeds=definition.final_seeds
-            )
-            run = _train(
-                engine, job._replace(config=fresh), folder / f"trial-{winner.number}", progress
-            )
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f"interrupted; the trials that ended are saved in {folder}"
-            ) from None
-    test = evaluate(
-        run, env, episodes=definition.test_episodes, greedy=definition.greedy, seed=fresh.seed
+        trials = search.outcomes()
+        winner = _winner(trials)
+        config = changed(definition.run, winner.values)
+        configs.write(config.changed(seed=0), folder / BEST)
+        fresh = config.changed(seed=config.seed + definition.seeds, seeds=definition.final_seeds)
+        run = _train(
+            engine, job._replace(config=fresh), folder / f"trial-{winner.number}", progress
+        )
+    trial = Trial(
+        episodes=definition.test_episodes, greedy=definition.greedy, seed=fresh.seed, max_steps=None
     )
+    test = evaluate_seeds([member for member in run.runs if member.finished], env, {}, trial)
     return Sweep(trials, winner, folder / BEST, run, test)
-
-
-def _require_same(folder: Path, definition: Definition) -> None:
-    if (folder / runs.SWEEP).exists():
-        saved = _read(folder).identity()
-        for key, value in definition.identity().items():
-            if saved.get(key) != value:
-                raise InputError(f"{folder} holds a sweep with other {key}; choose another folder")
 
 
 def _winner(trials: list["Outcome"]) -> "Outcome":
@@ -192,11 +170,10 @@ def _winner(trials: list["Outcome"]) -> "Outcome":
     return max(complete, key=lambda trial: fmean(trial.scores))
 
 
-def _train(engine: Engine, job: "Job", folder: Path, progress: bool) -> runs.Run:
-    from pglab.training import study
-
-    begun = (folder / runs.CONFIG).exists()
-    with runs.locked(folder) if begun else runs.creating(folder, job.config):
-        run = runs.Run(folder)
-        study.complete(engine, job, run, progress)
+def _train(engine: Engine, job: Job, folder: Path, progress: bool) -> Run:
+    begun = (folder / CONFIG).exists()
+    with locked(folder) if begun else creating(folder, job.config):
+        run = Run(folder)
+        with suppress(SeedsFailedError):  # the result names them, and scores the others
+            study.complete(engine, job, run, progress)
     return run

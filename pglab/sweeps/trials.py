@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import optuna
 import sqlalchemy
@@ -17,14 +17,15 @@ from optuna.trial import TrialState
 
 from agents.errors import DivergedError, InputError
 from pglab.analysis.evaluation import Trial
-from pglab.parallel.engine import Engine
+from pglab.parallel.engine import Engine, WorkerLostError
 from pglab.parallel.job import Job
+from pglab.runs.events import note
 from pglab.seeding import Use, derive
+from pglab.sweeps.definition import Definition
 from pglab.sweeps.space import Dimension, changed, flat
-from pglab.training import worker_tasks as tasks
-
-if TYPE_CHECKING:
-    from pglab.sweeps.sweep import Definition
+from pglab.text import score_format
+from pglab.training import worker_tasks
+from pglab.training.failures import Failure
 
 DATABASE = "trials.db"
 _TRIALS_BEFORE_PRUNING = 4
@@ -40,7 +41,10 @@ class Outcome:
 
     def __str__(self) -> str:
         seeds = f"{len(self.scores)} seed{'s' * (len(self.scores) != 1)}"
-        score = f"{fmean(self.scores):.1f} on {seeds}, " if self.scores else ""
+        score = ""
+        if self.scores:
+            form = score_format(min(self.scores), max(self.scores))
+            score = f"{fmean(self.scores):{form}} on {seeds}, "
         return f"trial {self.number}: {score}{self.state} ({in_words(self.values)})"
 
 
@@ -59,8 +63,8 @@ class _Running:
 
 
 class Search:
-    def __init__(self, study: optuna.Study, definition: "Definition") -> None:
-        self._study, self._definition = study, definition
+    def __init__(self, study: optuna.Study, definition: Definition, folder: Path) -> None:
+        self._study, self._definition, self._folder = study, definition, folder
         self._space = {name: _distribution(d) for name, d in definition.space.items()}
         self._running: dict[Future[Any], _Running] = {}
 
@@ -85,8 +89,8 @@ class Search:
 
     def _begin(self) -> None:
         trials = self._study.get_trials(False)
-        # A seed of its own for each sitting, or a resumed sweep would draw the same points again.
-        seed = derive(self._definition.run.seed, Use.SEARCH, len(trials)) % 2**32
+        # The seed depends on the trials so far, or a resumed sweep would draw the same points.
+        seed = derive(self._definition.run.seed, Use.SEARCH, len(trials))
         self._study.sampler = optuna.samplers.TPESampler(
             n_startup_trials=_TRIALS_AT_RANDOM, seed=seed, constant_liar=True
         )
@@ -125,14 +129,22 @@ class Search:
             seed=definition.run.seed + len(running.scores),
             max_steps=None,
         )
-        self._running[engine.submit(tasks.score_seed, running.job, test, engine.stop)] = running
+        self._running[engine.submit(worker_tasks.score_seed, running.job, test, engine.stop)] = (
+            running
+        )
 
     def _advance(self, engine: Engine, future: Future[Any]) -> optuna.trial.FrozenTrial | None:
         running = self._running.pop(future)
         try:
-            running.scores.append(engine.result(future))
-        except DivergedError:
-            return self._tell(running, "diverged")
+            score = engine.result(future)
+        except WorkerLostError as error:
+            score = Failure.of(error)
+        if isinstance(score, Failure):
+            if isinstance(score.error, DivergedError):
+                return self._tell(running, "diverged")
+            note(self._folder, f"trial {running.trial.number} failed: {score.cause}", score.details)
+            return self._tell(running, f"failed: {score.cause}")
+        running.scores.append(score)
         # Every trial meets the same seeds in the same order, so their means so far compare fairly.
         running.trial.report(fmean(running.scores), len(running.scores))
         if len(running.scores) == self._definition.seeds:
@@ -177,7 +189,7 @@ def _distribution(dimension: Dimension) -> optuna.distributions.BaseDistribution
 
 
 @contextmanager
-def searching(folder: Path, definition: "Definition") -> Iterator[Search]:
+def searching(folder: Path, definition: Definition) -> Iterator[Search]:
     """The search whose trials are stored in `folder`, with Optuna's own log turned down."""
     path, verbosity = (folder / DATABASE).absolute(), optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -191,7 +203,7 @@ def searching(folder: Path, definition: "Definition") -> Iterator[Search]:
             pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING),
             load_if_exists=True,
         )
-        yield Search(study, definition)
+        yield Search(study, definition, folder)
     except (sqlalchemy.exc.DatabaseError, optuna.exceptions.StorageInternalError) as error:
         raise InputError(f"cannot use {path}: {getattr(error, 'orig', error)}") from None
     finally:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from functools import partial
 
 from pglab.envs.making import EnvMaker
-from pglab.parallel.engine import Place
+from pglab.parallel.place import Place
 from pglab.runs.config import Config
 from pglab.runs.folder import Run
+from pglab.runs.signals import unwinding_on_signals
 
 
 @contextmanager
@@ -16,14 +17,13 @@ def launched(
 ) -> Iterator[Callable[[Run], object]]:
     """Yields a function that completes a run of `config`. By then every setting has been checked.
 
-    What is spread is a study's seeds or, for one run of A3C, its workers.
+    Several processes share out a study's seeds or, for one run of A3C, its workers.
     """
     workers = config.settings.get("workers") if config.seeds is None else None
     tasks = workers or config.seeds or 1
     if place.scheduler is None and min(place.jobs, tasks) == 1:
-        from pglab.training.session import (
-            Trainer,  # TensorFlow loads once all else has been checked
-        )
+        # Imported late, so that TensorFlow loads only once all else has been checked.
+        from pglab.training.session import Trainer
 
         trainer = Trainer(config, env, progress, tensorboard)
         yield lambda run: list(trainer.complete(run))
@@ -34,7 +34,7 @@ def launched(
     from pglab.training import study
 
     job = Job.pack(config, env, tensorboard)
-    with place.start(tasks) as engine:
+    with unwinding_on_signals(), place.start(tasks) as engine:
         if workers is None:
             study.prepare(engine, job)
             yield partial(study.complete, engine, job, progress=progress)

@@ -18,9 +18,11 @@ from pglab.loops.threads import ThreadLoop
 from pglab.loops.vector import VectorLoop
 from pglab.parallel.engine import Engine
 from pglab.parallel.job import Job
-from pglab.runs import folder as runs
+from pglab.runs.claiming import creating, locked
 from pglab.runs.config import Config
+from pglab.runs.folder import CONFIG, Run, seed_folder, study_seeds
 from pglab.runs.recorder import Recorder
+from pglab.training.failures import Failure, Failures
 
 
 class Trainer:
@@ -53,32 +55,40 @@ class Trainer:
         else:
             self.loop = PlayLoop(self.agent, make_env)
 
-    def complete(self, run: runs.Run) -> Iterator[runs.Run]:
+    def complete(self, run: Run) -> Iterator[Run]:
         """Train whatever a run or a study still lacks, while the caller holds its lock.
 
         Yields each run as it ends, and until the next begins, `self.agent` is that run's agent.
+        A study's seed that fails does not stop the others: the error comes after the last.
         """
         if run.config.seeds is None:
             yield self._train(run)
             return
         run.save_config()
-        for seed in runs.study_seeds(run.config):
+        failures = Failures(run.folder, run.config.seeds)
+        for seed in study_seeds(run.config):
             config = run.config.changed(seed=seed, seeds=None)
-            yield self.train_member(runs.seed_folder(run.folder, seed), config)
+            try:
+                member = self.train_member(seed_folder(run.folder, seed), config)
+            except Exception as error:
+                failures.add(seed, Failure.of(error))
+            else:
+                yield member
+        failures.raise_if_any()
 
-    def train_member(self, folder: Path, config: Config) -> runs.Run:
+    def train_member(self, folder: Path, config: Config) -> Run:
         """Begin or finish one seed's run, under its own lock."""
-        if not (folder / runs.CONFIG).exists():
-            with runs.creating(folder, config) as run:
+        if not (folder / CONFIG).exists():
+            with creating(folder, config) as run:
                 return self._train(run)
-        with runs.locked(folder):
-            run = runs.Run(folder)
+        with locked(folder):
+            run = Run(folder)
             if run.config.length > config.length:
                 raise InputError(f"{folder} was extended by itself; extend the study as far")
             run.config = config
             return self._train(run)
 
-    def _train(self, run: runs.Run) -> runs.Run:
+    def _train(self, run: Run) -> Run:
         if self._used or self.agent.seed != run.config.seed:
             self.agent.reset(run.config.seed)
         self._used = True

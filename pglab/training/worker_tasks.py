@@ -2,14 +2,17 @@
 
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pglab.analysis.evaluation import Trial, agent_and_env, play_trial
+from pglab.analysis.evaluation import Trial, open_at_once, play_trial
+from pglab.envs.making import make
 from pglab.parallel.engine import Stop
 from pglab.parallel.job import Job
 from pglab.parallel.shipping import Files, pack_run, unpack_run
-from pglab.runs import folder as runs
+from pglab.runs.claiming import creating
+from pglab.training.failures import Failure
 
 if TYPE_CHECKING:
     from pglab.training.session import Trainer
@@ -36,25 +39,36 @@ def prepare(job: Job) -> None:
     _trainer(job)
 
 
-def train_seed(job: Job, seed: int, home: Path | Files, stop: Stop) -> Files:
-    """Complete a seed's run: in its folder, or from its files, which are then sent back."""
-    trainer, config = _trainer(job, stop), job.config.changed(seed=seed, seeds=None)
+def train_seed(job: Job, seed: int, home: Path | Files, stop: Stop) -> tuple[Files, Failure | None]:
+    """Complete a seed's run: in its folder, or from its files, which are then sent back.
+
+    A failure is returned, not raised, so that the checkpoint that it left is sent back too.
+    """
+    config, failure = job.config.changed(seed=seed, seeds=None), None
     with tempfile.TemporaryDirectory(prefix="pglab-") as scratch:
         folder = home if isinstance(home, Path) else unpack_run(home, Path(scratch))
         try:
-            trainer.train_member(folder, config)
+            _trainer(job, stop).train_member(folder, config)
         except KeyboardInterrupt:  # it was asked to stop, and raising that would end a Dask worker
-            return {}
-        return {} if isinstance(home, Path) else pack_run(folder)
+            return {}, None
+        except Exception as error:
+            failure = Failure.of(error).portable()
+        return {} if isinstance(home, Path) else pack_run(folder), failure
 
 
-def score_seed(job: Job, trial: Trial, stop: Stop) -> Any:
+def score_seed(job: Job, trial: Trial, stop: Stop) -> float | Failure | None:
     """Train the seed `trial.seed`, and return its mean test return. Nothing else is kept."""
-    trainer, config = _trainer(job, stop), job.config.changed(seed=trial.seed, seeds=None)
-    with tempfile.TemporaryDirectory(prefix="pglab-") as scratch:
-        try:
-            with runs.creating(Path(scratch), config) as run:
-                list(trainer.complete(run))
-        except KeyboardInterrupt:
-            return None
-    return play_trial(*agent_and_env(trainer.agent, job.unpack(), config.env_kwargs), trial).mean
+    config = job.config.changed(seed=trial.seed, seeds=None)
+    try:
+        trainer, env = _trainer(job, stop), job.unpack()
+        with (
+            tempfile.TemporaryDirectory(prefix="pglab-") as scratch,
+            creating(Path(scratch), config) as run,
+        ):
+            list(trainer.complete(run))
+        make_env = partial(make, env, config.env_kwargs)
+        return play_trial(trainer.agent, make_env, trial, open_at_once(env, config)).mean
+    except KeyboardInterrupt:
+        return None
+    except Exception as error:
+        return Failure.of(error).portable()
