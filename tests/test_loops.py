@@ -10,7 +10,7 @@ from agents import Agent, InputError
 from agents.experience.rollout import Rollout
 from agents.storage.saving import agent_class
 from pglab import catalogue
-from pglab.runs import folder as runs
+from pglab.runs.claiming import creating
 from pglab.training.session import Trainer
 from tests.helpers import NAMES, SMALL, slow, small, small_settings, weights
 from tests.probes import Probe, counter, never_ending
@@ -34,7 +34,7 @@ def train_with_spy(name, env, folder, **options):
         return real(rollout)
 
     agent.train_step = spy
-    with runs.creating(folder, config) as run:
+    with creating(folder, config) as run:
         list(trainer.complete(run))
     tables = store[: int(count)]
     return agent, run, [Rollout(*(f.numpy() for f in agent.layout.unpack(t))) for t in tables]
@@ -166,7 +166,7 @@ def test_further_seeds_reuse_the_program_and_equal_separate_runs(tmp_path):
     options = {"preset": "notes", "episodes": 3}
     config = pglab.plan("a2c", "Acrobot-v1", seeds=3, **options)
     trainer = Trainer(config, "Acrobot-v1", progress=False)
-    with runs.creating(tmp_path, config) as study:
+    with creating(tmp_path, config) as study:
         results = [weights(trainer.agent) for _ in trainer.complete(study)]
     assert trainer.loop.program.traces == 1
     assert [len(run.episodes["return"]) for run in study.runs] == [3, 3, 3]

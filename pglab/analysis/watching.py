@@ -15,7 +15,9 @@ from agents.experience.spaces import Array
 from agents.storage.archive import StrPath, replacing
 from pglab.analysis.evaluation import Evaluation, Trial, agent_and_env, play_trial
 from pglab.envs.making import Env, EnvMaker, missing_extra
-from pglab.runs.folder import Run, as_run, unused
+from pglab.runs.claiming import unused
+from pglab.runs.folder import Run, as_run
+from pglab.runs.temporary import lasting
 from pglab.runtime import has_screen
 
 if TYPE_CHECKING:
@@ -64,7 +66,7 @@ def watch(
         if not find_spec("av"):
             raise missing_extra("recording", "video")
 
-    agent, make_env = agent_and_env(source, env, {})
+    agent, make_env, trial = agent_and_env(source, env, {}, trial)
     mode = "human" if file is None else "rgb_array"
     with closing(make_env()) as example:
         if mode not in (modes := example.metadata.get("render_modes", [])) and (
@@ -79,7 +81,7 @@ def watch(
             return Showing(play_trial(agent, lambda: make_env(**drawing), trial, 1), None)
         with _video(file, fps) as add:
             played = play_trial(agent, lambda: _Filmed(make_env(**drawing), add), trial, 1)
-        return Showing(played, file)
+        return Showing(played, lasting(file))
     except gym.error.DependencyNotInstalled:
         raise missing_extra("drawing this environment", "video") from None
 

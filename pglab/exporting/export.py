@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from agents.errors import InputError
 from agents.experience import space_json
 from agents.storage.archive import StrPath
-from pglab.runs.folder import Run, as_run, require_writable, unused
+from pglab.runs.claiming import require_writable, unused
+from pglab.runs.folder import Run, as_run
+from pglab.runs.temporary import lasting
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -50,4 +52,4 @@ def export(source: "Run | StrPath | Agent", out: StrPath | None = None) -> Path:
         if folder.exists():
             folder.rmdir()
         built.rename(folder)
-    return folder
+    return lasting(folder)

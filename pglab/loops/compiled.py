@@ -7,7 +7,7 @@ was stopped and resumed.
 
 import math
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from agents.experience.spaces import Array, Reals
 from agents.learner import MAX_DIAGNOSTICS
 from agents.xla.compiling import Compiled
 from pglab.envs.port import Port, State
+from pglab.envs.tally import Tally
 from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, stream
 
@@ -67,6 +68,7 @@ class CompiledLoop:
             pace = min(2 * pace, self._block, math.ceil(_SECONDS_IN_A_CALL / max(each, 1e-9)))
             self._record(recorder, endings[first:stop], diagnostics[first:stop])
             recorder.loop_state = {"loop/batch": batch}
+            recorder.unfinished = partial(Tally.each, *batch[-2:])
             recorder.tick()
 
     def _first_batch(self, seed: int) -> Array:

@@ -27,6 +27,7 @@ class VectorLoop:
         agent = self._agent
         n_steps, envs = agent.settings.batch
         with closing(Pool(self._make_env, envs, agent)) as pool:
+            recorder.tallies = pool.tallies
             for i in range(envs):
                 pool.reset(i, derive(recorder.run.config.seed, Use.RESET, recorder.steps, i))
             agent.begin_episode()  # a resumed run cannot go on with the episodes that it was in
@@ -78,6 +79,6 @@ class VectorLoop:
         rows, ended = pool.step(members, samples)
         recorder.steps += len(members)
         for i in ended:
-            recorder.add_episodes([(recorder.steps, pool.returns[i], pool.lengths[i])])
+            recorder.add_episodes([(recorder.steps, *pool.tallies[i].restart())])
             pool.reset(i)
         return rows, ended

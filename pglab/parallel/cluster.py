@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-import pglab
 from agents.errors import InputError
 from pglab.envs.making import missing_extra
 from pglab.parallel.engine import Stop, WorkerLostError, say
+from pglab.version import __version__
 
 if not find_spec("distributed"):
     raise missing_extra("a scheduler", "dask")
@@ -106,8 +106,8 @@ class DaskEngine:
                 found = {self._client.run_on_scheduler(*ask), *self._client.run(*ask).values()}
         except ImportError as error:
             raise InputError(f"install pglab on the scheduler and every worker: {error}") from None
-        if others := found - {pglab.__version__}:
-            raise InputError(f"the cluster has pglab {others.pop()}, not {pglab.__version__}")
+        if others := found - {__version__}:
+            raise InputError(f"the cluster has pglab {others.pop()}, not {__version__}")
         if not self._threads():
             say("the cluster has no workers yet; waiting for one")
 

@@ -30,7 +30,7 @@ class Job(NamedTuple):
             from agents.storage.saving import agent_class
 
             own_class = agent_class(entry.class_name)
-        spec = gym.registry.get(config.env or "")
+        spec = gym.registry.get(env) if isinstance(env, str) else None
         registered = spec, PORTS.get(config.env or ""), entry, own_class, _keras_functions(config)
         try:
             definitions = cloudpickle.dumps((env, *registered))

@@ -16,6 +16,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from agents.errors import require_memory
 from pglab.parallel.engine import Stop, WorkerLostError, say
+from pglab.runs.signals import leave_endings_to_parent
 
 ATTEMPTS = 3
 _BYTES_PER_PROCESS = 2**30
@@ -97,6 +98,7 @@ def _spawn() -> ProcessPoolExecutor:
 
 def _serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    leave_endings_to_parent()
 
     def end_with_parent() -> None:
         while psutil.Process().ppid() == parent and psutil.pid_exists(parent):
