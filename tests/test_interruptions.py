@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 from concurrent.futures import Future
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from pglab.envs.tally import Tallied
 from pglab.runs import claiming
 from pglab.runs.recorder import Recorder
 from pglab.training import study as studies
-from tests.cluster import until
+from tests.cluster import Cluster, until
 from tests.helpers import ROOT, slow, small, snapshot
 from tests.probes import Probe
 from tests.test_environments import LOOPS, tiny
@@ -156,6 +157,20 @@ def test_a_failing_seed_lets_the_others_finish(jobs, tmp_path):
     with pytest.raises(InputError, match=report):
         pglab.resume(tmp_path, Unlucky, steps=32, jobs=jobs, progress=False)
     assert [run.position.steps for run in pglab.Run(tmp_path).runs] == [32, 0, 32]
+
+
+@pytest.mark.slow
+def test_a_failing_seeds_checkpoint_comes_back_from_a_cluster(tmp_path):
+    def breaks_under_one_seed():
+        env = Fragile(lambda: crash() if env.np_random_seed == 0 else None)
+        return env
+
+    with closing(Cluster(tmp_path / "cluster")) as cluster:
+        cluster.workers(1)
+        options = {"loop": "play", "seeds": 2, "out": tmp_path / "study"}
+        with pytest.raises(InputError, match="seed 0 failed"):
+            tiny(breaks_under_one_seed, scheduler=cluster.client, **options)
+    assert [run.position.steps for run in pglab.Run(tmp_path / "study").runs] == [9, 16]
 
 
 @pytest.mark.slow

@@ -74,8 +74,8 @@ def as_written(path: Path, size: int, checksum: int) -> bytes:
         return respelled[:size]
     problem = "is shorter than at" if len(content) < size else "has changed since"
     raise InputError(
-        f"{path} {problem} the last checkpoint, by its checksum; if rows were removed, sorted or "
-        "edited, put the original back"
+        f"{path} {problem} the last checkpoint, by its checksum; if its rows, columns or "
+        "separators were changed, put the original back"
     )
 
 
