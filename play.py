@@ -61,6 +61,8 @@ def play_qlearning(
                     observation, action, reward, next_observation, terminated, truncated=truncated
                 )
             elif train:
+                if truncated and not terminated and hasattr(agent, "expect_time_limit"):
+                    agent.expect_time_limit()  # for a parent's `learn`, which is told only `done`
                 agent.learn(observation, action, reward, next_observation, done)
             episode_reward += float(reward.item() if hasattr(reward, "item") else reward)
             if not math.isfinite(episode_reward):

@@ -1,7 +1,8 @@
-"""The agents by their command-line names, and their presets."""
+"""The agents by name, the library's and the user's own, and their presets."""
 
+import inspect
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, reduce
 from importlib import import_module
 from importlib.resources import files
@@ -9,6 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from agents import settings
 from agents.errors import InputError, unknown
+from agents.subclassing.effects import OUTSIDE_UPDATE
+from agents.subclassing.names import DEFINED, among, full_name, imported
+from agents.subclassing.overrides import is_the_librarys, learns_by_itself, users_classes
 from pglab.envs import PORTS
 from pglab.model_based.settings import BeamSettings, FittedValueSettings, GuidedSettings
 
@@ -63,19 +67,79 @@ AGENTS = {
     ),
 }
 
+_OURS = dict(AGENTS)  # a user may add to `AGENTS`
+_OUR_CLASSES = {ours.class_name for ours in _OURS.values()}
+
 ANY_ENV = "default"
+NO_PRESET = "none"
+
+
+def is_known(agent: str) -> bool:
+    return agent in AGENTS or (":" in agent and among(agent, DEFINED) is not None)
 
 
 def entry(agent: str) -> Entry:
-    if agent not in AGENTS:
+    """For a name in `AGENTS`, or for `module:Class` if this process has that class."""
+    if agent in AGENTS:
+        return AGENTS[agent]
+    if ":" not in agent:
         raise unknown("agent", agent, AGENTS)
-    return AGENTS[agent]
+    if (cls := among(agent, DEFINED)) is None:
+        raise InputError(
+            f"the agent {agent} is not known here, and a file cannot import it; if you trust it, "
+            f"import it, or name it on the command line (--agent {agent})"
+        )
+    return Entry(full_name(cls), cls.settings_class, cls.__name__)
+
+
+def name_for(agent: Any, clips: bool = False) -> str:
+    """The name for an agent that the user gives: a name, a class, or `module:Class` to import."""
+    if isinstance(agent, str) and (":" not in agent or agent in AGENTS):
+        return agent
+    cls = (among(agent, DEFINED) or imported(agent)) if isinstance(agent, str) else agent
+    if cls not in DEFINED or not hasattr(cls, "settings_class"):
+        raise InputError(
+            f"an agent to train is a name or a subclass of one of the agents, not {cls!r:.60}"
+        )
+    if is_the_librarys(cls) and (name := _nearest([cls], clips)):
+        return name
+    # A name stands for its latest class, which after running a notebook's cell again is this one.
+    DEFINED.append(DEFINED.pop(DEFINED.index(cls)))
+    return full_name(cls)
+
+
+def class_of(agent: str) -> Any:
+    """An agent's class. This loads TensorFlow."""
+    from agents.storage.loading import agent_class
+
+    define(agent)
+    return agent_class(entry(agent).class_name)
+
+
+def own_class(agent: str) -> Any:
+    """The class, if it is the user's own. For the library's, None, and TensorFlow is not loaded."""
+    return None if entry(agent).class_name in _OUR_CLASSES else class_of(agent)
 
 
 def define(agent: str) -> None:
-    """Import an agent's class, so that it can be built or loaded by its name."""
-    if module := entry(agent).module:
+    """Import the module of a model-based agent, so that its class can be found by its name."""
+    if agent in AGENTS and (module := AGENTS[agent].module):
         import_module(module)
+
+
+def parent_of(agent: str, clips: bool = False) -> str | None:
+    """The library's agent whose presets and loops this one has: itself, or its nearest parent."""
+    if agent in _OURS and not own_class(agent):
+        return agent
+    clips = clips or entry(agent).summary == _OURS["ppo-clip"].summary
+    return _nearest(class_of(agent).__mro__, clips)
+
+
+def _nearest(classes: Iterable[type], clips: bool) -> str | None:
+    for cls in filter(is_the_librarys, classes):
+        if names := [name for name, ours in _OURS.items() if ours.class_name == cls.__name__]:
+            return names[-1] if clips else names[0]  # only PPO has two
+    return None
 
 
 @cache
@@ -98,14 +162,28 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-def preset_values(agent: str, preset: str, env: str | None) -> dict[str, Any]:
+def preset_values(agent: str, preset: str, env: str | None, clips: bool = False) -> dict[str, Any]:
     """The preset's values for any environment, changed by those for this one."""
-    # An agent that a user has added has no presets, so it runs with its class's defaults.
-    named = presets().get(agent, {"tuned": {ANY_ENV: {"steps": 100_000}}})
+    parent = parent_of(agent, clips)
+    # An agent with no parent in the library runs with its class's defaults.
+    bare = {ANY_ENV: {"steps": 100_000}}
+    named = presets()[parent] if parent else {NO_PRESET: bare, "tuned": bare}
     if preset not in named:
         raise InputError(f"{agent} has no preset {preset!r}; choose from {', '.join(named)}")
     keys = [ANY_ENV, "ported", env] if env in PORTS else [ANY_ENV, env]
     layers = [named[preset][key] for key in keys if key in named[preset]]
     if not layers:
         raise InputError(f"the {preset} preset of {agent} is for {', '.join(named[preset])} only")
-    return reduce(merged, layers, {})
+    values = reduce(merged, layers, {})
+    return _inherited(values, cls) if (cls := own_class(agent)) else values
+
+
+def _inherited(values: dict[str, Any], cls: Any) -> dict[str, Any]:
+    """What a subclass takes of its parent's preset. Defaults that it has set itself win."""
+    fields = set(cls.settings_class.model_fields) | {"decay"}
+    for own in users_classes(cls.settings_class):
+        if issubclass(own, settings.Settings):
+            fields -= set(inspect.get_annotations(own))
+    if learns_by_itself(cls):
+        fields &= set(OUTSIDE_UPDATE)
+    return {key: value for key, value in values.items() if key in {*fields, "steps", "episodes"}}

@@ -79,7 +79,7 @@ def test_a_layer_that_was_built_frozen_can_be_freed(tmp_path):
 
     agent = after_an_update(actor_kwargs={"body": frozen})
     before = agent.actor_net.get_weights()[0]
-    agent.actor_net.trainable = True
+    agent.actor_net.layers[0].layers[1].trainable = True
     play_qlearning(Sign(), agent, train=True)
     assert (agent.actor_net.get_weights()[0] != before).all()
     np.testing.assert_array_equal(weights(reloaded(agent, tmp_path)), weights(agent))

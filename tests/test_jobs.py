@@ -156,7 +156,7 @@ def test_a3c_workers_in_processes_teach_one_global_network():
     assert os.getpid() not in pids
     assert (np.diff(run.episodes["step"]) > 0).all()
     assert run.load_agent().updates == run.updates["updates"].sum() == 3000
-    assert run.load_agent().input_scale.totals[0, 0] == 12_000
+    assert run.load_agent().observation_scale.layer.totals[0, 0] == 12_000
     assert 1 < run.updates["staleness"][-100:].mean() < 3
 
 

@@ -9,8 +9,10 @@ import pytest
 import agents
 import pglab
 from agents.storage.variables import variables_of
-from tests.helpers import ROOT, SMALL, class_of
+from play import play_qlearning
+from tests.helpers import ROOT, SMALL, class_of, slow
 from tests.test_resume import rows
+from tests.test_saving import make_env
 
 FOLDER = ROOT / "tests" / "format_1"
 
@@ -60,3 +62,20 @@ def test_a_sweep_opens_with_its_trials(tmp_path, capsys):
     expected = json.loads((FOLDER / "outputs.json").read_text())["sweep"]
     assert [trial.scores for trial in result.trials] == expected
     assert result.winner.values == {"gamma": best["gamma"]}
+
+
+QUICK = ("a2c", "dqn", "q-learning")
+
+
+@pytest.mark.parametrize("name", [name if name in QUICK else slow(name) for name in SMALL])
+def test_an_agent_trains_on_and_is_saved_again(name, tmp_path):
+    class_of(name)
+    agent = agents.load(FOLDER / f"{name}.agent")
+    updates, env = agent.updates, make_env(name)
+    rates = {key: float(agent.networks[key].optimizer.learning_rate) for key in agent.optimizations}
+    play_qlearning(env, agent, train=True, seed=0)
+    assert agent.updates > updates
+    for key, rate in rates.items():  # the decay goes on from where it was
+        assert 0.8 * rate < float(agent.networks[key].optimizer.learning_rate) <= rate
+    agent.save(tmp_path / "agent")
+    assert outputs(agents.load(tmp_path / "agent")) == outputs(agent)

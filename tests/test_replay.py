@@ -288,3 +288,19 @@ def test_what_an_agent_cannot_use_is_refused(name, env, options, cause):
 def test_a_class_refuses_it_too():
     with pytest.raises(InputError, match="needs Discrete actions"):
         agents.DQNAgent(gym.make("Pendulum-v1"))
+
+
+@pytest.mark.parametrize("name", ["dqn", slow("ddpg"), slow("sac")])
+def test_each_update_takes_gradient_steps_steps_on_batches_of_their_own(name):
+    env = Probe(length=10, pay=lambda env, _: float(env.t), action_space=KINDS[name])
+    agent, seen = small(name, env, gradient_steps=3, learning_starts=5), tf.Variable(tf.zeros(18))
+    step, count = agent.gradient_step, tf.Variable(0)
+
+    def watched(batch):
+        seen.scatter_nd_update([[count.assign_add(1) - 1]], [tf.reduce_mean(batch.rewards)])
+        return step(batch)
+
+    agent.gradient_step = watched
+    play_qlearning(env, agent, train=True)
+    assert int(agent.critic_net.optimizer.iterations) == int(count) == 3 * 6
+    assert len(set(seen.numpy()[-3:])) == 3

@@ -208,3 +208,48 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
         small("a2c", Probe(), seed=1).save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_nan_among_the_steps_is_an_error_and_no_endless_loop(steps, saved):
+    agent = small("a2c", Probe(), n_steps=steps)
+    table, before = np.full((steps, 1, agent.layout.width), np.nan), weights(agent)
+    with pytest.raises(InputError, match="NaN"):
+        agent.learn_from(table)
+    np.testing.assert_array_equal(weights(agent), before)
+
+    rows = io.BytesIO()
+    np.save(rows, table[:1, 0])
+    rewrite(saved, **{"buffer.npy": rows.getvalue()})
+    with pytest.raises(InputError, match="buffer should be finite"):
+        agents.load(saved)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"class": "trap:Agent"},
+        {"settings": {"actor_kwargs": {"body": "trap:body"}}},
+        {"settings": {"shared_body": "os:abort"}},
+        {"attributes": {"shared_body": "trap:body"}},
+        {"attributes": {"decide": 1}},
+        {
+            "optimizers": {
+                "actor": {
+                    "covers": [],
+                    "recipe": {
+                        "optimizer": {"class_name": "trap.Adam", "config": {"learning_rate": 0}},
+                        "loss": None,
+                    },
+                }
+            }
+        },
+    ],
+    ids=str,
+)
+def test_a_name_in_a_file_imports_and_runs_nothing(header, saved, tmp_path, monkeypatch):
+    (tmp_path / "trap.py").write_text("raise SystemExit('sprung')")
+    monkeypatch.syspath_prepend(tmp_path)
+    rewrite(saved, header)
+    with pytest.raises(InputError, match=r"trap|abort|shared_body|decide"):
+        agents.load(saved)

@@ -65,7 +65,7 @@ def test_a_feature_that_begins_to_vary_is_switched_on():
     scale = ObservationScale(1)
     for values in [3.0] * 500, [3.0, 4.0] * 250:
         scale.observe(tf.constant(values)[:, None], tf.ones(500))
-    assert scale.goal()[1, 0] == pytest.approx(1 / np.std([3, 3, 3, 4]))
+    assert float(scale.goal()[1, 0]) == pytest.approx(1 / np.std([3, 3, 3, 4]))
 
 
 def sign_score(name, steps, **task):

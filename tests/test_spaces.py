@@ -159,3 +159,21 @@ def test_a_bad_transition_is_named_and_changes_nothing():
 def test_a_bad_part_of_an_observation_is_named(space, observation, message):
     with pytest.raises(InputError, match=message):
         Observations(space).encode_all([observation])
+
+
+@pytest.mark.parametrize("keys", [[(0, "a"), (1, ("b", 2))], [np.int64(3), np.int32(1)]], ids=str)
+def test_a_dict_may_have_keys_that_json_has_not(keys, tmp_path):
+    space = spaces.Dict([(key, spaces.Box(0, 1, (1,))) for key in keys], seed=0)
+
+    def make_env():
+        return Probe(4, observe=lambda env: space.sample(), observation_space=space)
+
+    run = pglab.train("a2c", make_env, steps=8, progress=False, **small_settings("a2c", envs=2))
+    assert run.load_agent().observation_space == space
+    assert pglab.evaluate(run, make_env, episodes=1).mean == 4
+
+
+def test_a_key_that_cannot_be_saved_is_refused_before_training():
+    space = spaces.Dict({frozenset([1]): spaces.Discrete(2)})
+    with pytest.raises(InputError, match="unsupported key frozenset"):
+        pglab.plan("a2c", lambda: Probe(observation_space=space))

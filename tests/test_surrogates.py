@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import agents
 from agents.fisher import conjugate_gradients, fisher_vector_product
 from agents.networks.flat import flatten
 from play import play_qlearning
@@ -123,7 +124,7 @@ def test_a_rollout_of_65_with_minibatches_of_64(name):
     assert 0 < np.abs(weights(agent) - before).max() < 1
 
 
-def test_ppo_learns_from_the_unclipped_action_and_its_first_ratio_is_1():
+def test_ppo_learns_from_the_unclipped_action():
     env = Probe(length=63, action_space=spaces.Box(-0.1, 0.1, (1,)))
     agent = small("ppo", env, n_steps=64, initial_std=10.0)  # ten half-widths: 1.0
     play_qlearning(env, agent, train=True)
@@ -134,7 +135,49 @@ def test_ppo_learns_from_the_unclipped_action_and_its_first_ratio_is_1():
     samples, _ = agent.samples(r)
     density = stats.norm(agent.actor_net(samples.x).numpy().ravel(), 1.0).logpdf(stored)
     np.testing.assert_allclose(samples.old_log_probs, density, atol=1e-5)
-    np.testing.assert_array_equal(samples.ratio(agent.policy(samples.x)), 1)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_ppos_first_ratio_is_1_against_the_policy_that_acted(scaled):
+    """The densities come from `actor_net` at the time of each decision, not from the update."""
+
+    class Watched(agents.PPOAgent):
+        def objective(self, batch, pi):
+            first.assign(tf.where(calls.assign_add(1) == 1, pi.log_prob(batch.actions), first))
+            return super().objective(batch, pi)
+
+    def observe(env):
+        return env.np_random.normal(50, 3, 1).astype(np.float32)
+
+    first, calls = tf.Variable(tf.zeros(8)), tf.Variable(0)
+    env = Probe(
+        8, lambda _, action: float(action[0]), observe, action_space=spaces.Box(-9, 9, (1,))
+    )
+    actor = {"hidden_sizes": [4], "output_gain": 0.3, "learning_rate": 0.01}
+    agent = Watched(env, actor, n_steps=8, initial_std=0.05, normalize_observations=scaled, seed=0)
+    for seed in range(3):
+        x, densities = env.reset(seed=seed)[0], []
+        calls.assign(0)
+        for _ in range(8):
+            action, std = agent.decide(x), 9 * np.exp(agent.actor_net.layers[-1].log_std.numpy())
+            densities.append(stats.norm(agent.actor_net(x[None]).numpy()[0], std).logpdf(action)[0])
+            next_x, reward, done, *_ = env.step(action)
+            agent.learn(x, action, reward, next_x, done)
+            x = next_x
+        np.testing.assert_allclose(np.exp(first - np.float32(densities)), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["a2c", "ppo"])
+@pytest.mark.parametrize("lam", [0.0, 0.5, 1.0])
+def test_gae_lambda_weights_the_td_errors(name, lam):
+    agent = small(name, Probe(), gamma=0.9, gae_lambda=lam, n_steps=3)
+    steps = rollout([1.0, -2.0, 4.0], observations=[1.0, 2.0, 3.0])  # each leads back to itself
+    v = agent.critic_net(np.float32([[1], [2], [3]])).numpy().ravel()
+    returns = [0.0, 0.0, 4 + 0.9 * v[2]]
+    for t, reward in (1, -2.0), (0, 1.0):
+        returns[t] = reward + 0.9 * ((1 - lam) * v[t] + lam * returns[t + 1])
+    loss = float(agent.update(steps)["critic_loss"])
+    assert loss == pytest.approx(np.mean((returns - v) ** 2), rel=1e-5)
 
 
 @each_policy

@@ -10,6 +10,7 @@ from agents import InputError
 from pglab.mdp import MDP, greedy
 from play import play_qlearning
 from tests.helpers import small
+from tests.probes import Probe
 
 LAKE, CLIFF, TAXI = "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"
 
@@ -106,3 +107,18 @@ def test_each_preset_comes_near_the_exact_solution(name, task):
 def test_taxi_is_solved_through_play_qlearning_too():
     agent = pglab.train("dyna-q", TAXI, loop="play", seed=7, progress=False).load_agent()
     assert shortfall(MDP.from_env(gym.make(TAXI), agent.gamma), agent.table.numpy()) < 0.3
+
+
+def test_a_steps_size_does_not_depend_on_the_tables():
+    def learnt(states):
+        space = gym.spaces.Discrete(states, start=-3)
+        env = Probe(
+            10, lambda env, a: float(a), lambda env: env.t % 10 - 3, observation_space=space
+        )
+        agent = small("q-learning", env, n_steps=1)
+        return agent.layout.width, played(agent, env, 50)
+
+    (width, table), (other_width, large) = learnt(500), learnt(200_000)
+    assert width == other_width == 7
+    assert table[:10].any(axis=1).sum() > 5
+    np.testing.assert_array_equal(large[:500], table)

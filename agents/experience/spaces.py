@@ -238,6 +238,11 @@ def action_codec(space: Space[Any]) -> Choices | Reals:
     return codec
 
 
+def is_discrete(env: Any) -> bool:
+    """Whether an environment's actions, or an agent's, are choices and not numbers."""
+    return not isinstance(env.action_space, spaces.Box)
+
+
 def require_kinds(settings: Settings, env: Any) -> None:
     """Refuse an environment, or its `Spaces`, if the agent with these settings cannot use it."""
     for what, kinds, space in (

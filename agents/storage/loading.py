@@ -10,9 +10,8 @@ from agents.experience.spaces import Spaces
 from agents.off_policy import ddpg, dqn, sac
 from agents.storage import archive
 from agents.storage.migrations import settings_from_format_1
-from agents.subclassing.adaptable import DEFINED
 from agents.subclassing.construction import rebuild
-from agents.subclassing.names import among
+from agents.subclassing.names import DEFINED, among
 from agents.subclassing.overrides import is_the_librarys
 from agents.tabular import dyna, q_learning, sarsa, td
 

@@ -10,19 +10,17 @@ import numpy as np
 import tensorflow as tf
 
 from agents.errors import InputError
-from agents.experience.spaces import Spaces
+from agents.experience.spaces import Spaces, is_discrete
 from agents.networks.functions import with_names
 from agents.networks.learner import Learner, Update
 from agents.networks.network import Target
 from agents.settings import Settings
 from agents.subclassing.construction import AgentType, Order
 from agents.subclassing.effects import require_effect
+from agents.subclassing.names import DEFINED
 from agents.subclassing.overrides import names_reached, overridden, users_classes
 from agents.xla.plain import Programs
 from agents.xla.shortcuts import Shortcuts
-
-# Every subclass that this process has defined, oldest first. A file can only choose among them.
-DEFINED: list[type] = []
 
 _COMPILED = ("act", "train_step", "update")  # where the code that is compiled begins
 _BOOKKEEPING = {"_now", "updates", "diagnostics", "rng", "buffer", "programs"}
@@ -76,7 +74,7 @@ class Adaptable(Learner, metaclass=AgentType):
         stored = self.order.stored
         vars(self)["settings"] = self.settings_class.check(stored or self.given_settings)
         if stored is None:
-            require_effect(self.given_settings, type(self), self.settings, env.action_space)
+            require_effect(self.given_settings, type(self), self.settings, is_discrete(env))
 
         random.seed(int(seed))  # for the user's own layers; it is put back after `__init__`
         self.prepare_to_build(Spaces(env.observation_space, env.action_space), int(seed))
@@ -238,7 +236,7 @@ class Adaptable(Learner, metaclass=AgentType):
         if changed != self.settings:
             if name in changed.fixed:
                 raise InputError(f"{name} {_BUILT_IN}; give it when the agent is made")
-            require_effect(change, type(self), changed, self.action_space)
+            require_effect(change, type(self), changed, is_discrete(self))
         return changed
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gymnasium import Space, spaces
-
 from agents.errors import InputError
 from agents.settings import Settings
 from agents.subclassing.overrides import (
@@ -16,13 +14,13 @@ from agents.subclassing.overrides import (
 )
 
 # All that is left to a `learn` that never calls `update`.
-_OUTSIDE_UPDATE = ("actor_kwargs", "critic_kwargs", "shared_body", "gamma", "max_grad_norm")
+OUTSIDE_UPDATE = ("actor_kwargs", "critic_kwargs", "shared_body", "gamma", "max_grad_norm")
 _NETWORK_ARGUMENTS = ("hidden_sizes", "activation", "output_activation", "learning_rate", "loss")
 
 
-def idle_settings(cls: Any, settings: Settings, action_space: Space[Any]) -> dict[str, str]:
+def idle_settings(cls: Any, settings: Settings, discrete_actions: bool) -> dict[str, str]:
     """The settings that have no effect, each with the reason. `cls` is None for the library's."""
-    idle = settings.without_effect(not isinstance(action_space, spaces.Box))
+    idle = settings.without_effect(discrete_actions)
     if cls is None or not (own := users_classes(cls)):
         return idle
     # The user's own methods may well have a use for them.
@@ -30,7 +28,7 @@ def idle_settings(cls: Any, settings: Settings, action_space: Space[Any]) -> dic
     if "update" in used:
         idle = {name: why for name, why in idle.items() if name == "initial_std"}
     if learns_by_itself(cls):
-        inside = [name for name in type(settings).model_fields if name not in _OUTSIDE_UPDATE]
+        inside = [name for name in type(settings).model_fields if name not in OUTSIDE_UPDATE]
         idle |= dict.fromkeys(inside, f"{cls.__name__}.learn never calls update")
     if overridden(cls, "build_network"):
         ignored = set(_NETWORK_ARGUMENTS) - set(accepted(cls.build_network, _NETWORK_ARGUMENTS))
@@ -44,12 +42,12 @@ def idle_settings(cls: Any, settings: Settings, action_space: Space[Any]) -> dic
 
 
 def require_effect(
-    given: Mapping[str, Any], cls: Any, settings: Settings, action_space: Space[Any]
+    given: Mapping[str, Any], cls: Any, settings: Settings, discrete_actions: bool
 ) -> None:
     """Refuse the first of the `given` settings that has no effect."""
     if given.keys() >= settings.model_dump().keys():
         return  # a whole saved set, which holds every setting whether it applies or not
-    idle = idle_settings(cls, settings, action_space)
+    idle = idle_settings(cls, settings, discrete_actions)
     for name, value in given.items():
         parts = [f"{name}.{key}" for key in value] if isinstance(value, Mapping) else []
         for spelling in [name, *parts] if value not in (None, {}) else []:

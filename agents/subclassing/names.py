@@ -13,6 +13,8 @@ from typing import Any
 
 from agents.errors import InputError
 
+# Every agent class that this process has defined, oldest first.
+DEFINED: list[type] = []
 BODIES: dict[str, Callable[..., Any]] = {}  # those that the user has handed to an agent
 
 
@@ -50,13 +52,9 @@ def among(name: str, candidates: Iterable[Any]) -> Any:
 
 
 def body_name(body: Any) -> str:
-    """The name that settings hold for a function that the user gives, or names as `module:name`."""
+    """The name that settings hold for a body. A name stays as it is, and imports nothing."""
     if isinstance(body, str):
-        if found := known_body(body):
-            return body if body in BODIES else body_name(found)
-        if ":" not in body:
-            raise InputError(f"unknown body {body!r}; give a function, or name one as module:name")
-        body = imported(body)
+        return body
     if not inspect.isfunction(body):
         raise InputError(
             f"a body is a function that takes Keras inputs and makes new layers, not {body!r:.60}; "
@@ -68,6 +66,11 @@ def body_name(body: Any) -> str:
         name = next(free for free in numbered if BODIES.get(free, body) is body)
     BODIES[name] = body
     return name
+
+
+def import_body(name: str) -> str:
+    """Make a body known that the user has named as `module:name`. Returns its full name."""
+    return body_name(known_body(name) or (imported(name) if ":" in name else find_body(name)))
 
 
 def known_body(name: str) -> Callable[..., Any] | None:

@@ -1,10 +1,11 @@
 """Scoring an agent on Gymnasium's own environment."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import gymnasium as gym
@@ -13,12 +14,15 @@ from pydantic import Field
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural
 from agents.storage.archive import StrPath
+from agents.subclassing.names import DEFINED
+from agents.subclassing.overrides import accepted, overridden
 from pglab.envs.making import Env, EnvMaker, bare_id, make, time_limit
 from pglab.runs.config import Config
 from pglab.runs.folder import Run, as_run
 from pglab.runs.matching import task_difference, trusted_env
-from pglab.seeding import Use, derive, stream
+from pglab.seeding import Use, derive, seeded_globals, stream
 from pglab.text import score_format
+from play import play_qlearning
 
 if TYPE_CHECKING:
     from agents.base import Agent
@@ -139,10 +143,11 @@ def evaluate(
     max_steps: int | None = None,
     env_kwargs: dict[str, Any] | None = None,
 ) -> Evaluation | StudyEvaluation:
-    """Score an agent, a run's latest agent, or each of a study's. It is left as it was.
+    """Score a run's latest agent, each of a study's, or any object with `decide`.
 
     `env` defaults to the run's. Another may be named, and then the result's `other_task` says how
-    it differs. An episode with no time limit is cut after `max_steps`, 10,000 by default.
+    it differs. An episode with no time limit is cut after `max_steps`, 10,000 by default. The
+    agent's weights and random numbers are left as they were.
     """
     trial = Trial.check(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
@@ -172,6 +177,9 @@ def evaluate_seeds(
 def play_trial(
     agent: "Agent", make_env: Callable[[], Env], trial: Trial, together: int | None = None
 ) -> Evaluation:
+    if overridden(agent, "decide", "action_for"):
+        return _play_through_decide(agent, make_env, trial)
+
     from pglab.envs.pool import Pool
 
     rng = None if trial.greedy else stream(trial.seed, Use.TEST_NOISE)
@@ -199,6 +207,46 @@ def play_trial(
                 returns[episode], lengths[episode] = pool.tallies[member].restart()
 
 
+def _play_through_decide(agent: Any, make_env: Callable[[], Env], trial: Trial) -> Evaluation:
+    """One episode after another, since a `decide` of the user's own may remember what it saw."""
+    decide = agent.decide
+    if trial.greedy:
+        if not accepted(decide, ["greedy"]):
+            raise InputError(f"{type(agent).__name__}.decide takes no greedy argument")
+        decide = partial(decide, greedy=True)
+    player, returns, lengths, cut = SimpleNamespace(decide=decide), [], [], 0
+    with ExitStack() as stack:
+        env = stack.enter_context(closing(make_env()))
+        limited = _Limited(env, trial.step_limit(env))
+        stack.enter_context(seeded_globals(derive(trial.seed, Use.TEST_NOISE)))
+        if type(agent) in DEFINED:  # one of ours, whose own random numbers are left as they were
+            stack.callback(setattr, agent, "rng", agent.rng)
+            agent.rng = stream(trial.seed, Use.TEST_NOISE)
+        for episode in range(trial.episodes):
+            seed = derive(trial.seed, Use.TEST_RESET, episode)
+            returns.append(play_qlearning(limited, player, seed=seed))
+            lengths.append(limited.length)
+            cut += limited.was_cut
+    limit = limited.limit
+    return Evaluation(returns, lengths, trial.greedy, trial.seed, limit, cut, trial.other_task)
+
+
+class _Limited(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, limit: int) -> None:
+        super().__init__(env)
+        self.limit, self.length, self.was_cut = limit, 0, False
+
+    def reset(self, **kwargs: Any) -> Any:
+        self.length = 0
+        return self.env.reset(**kwargs)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.length += 1
+        self.was_cut = self.length >= self.limit and not (terminated or truncated)
+        return observation, reward, terminated, truncated or self.was_cut, info
+
+
 def agent_and_env(
     source: "Run | StrPath | Agent",
     env: str | EnvMaker | None,
@@ -217,7 +265,8 @@ def agent_and_env(
     make_env = partial(make, env, env_kwargs)
     with closing(make_env()) as example:
         agent: Any = source if run is None else run.load_agent()
-        _require_fit(agent, example)
+        if type(agent) in DEFINED:
+            _require_fit(agent, example)
         other_task = None if run is None else task_difference(run, env, env_kwargs, example)
     if other_task and not named_by_user:
         raise InputError(

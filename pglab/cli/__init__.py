@@ -14,7 +14,9 @@ from typing import Annotated, Any, Literal
 import tyro
 from tyro.conf import Positional, arg
 
-from pglab.cli.flags import Hyperparameters, key_values, settings_from, space_from
+from agents.subclassing.names import import_body
+from pglab import catalogue
+from pglab.cli.flags import hyperparameters, key_values, settings_from, space_from
 from pglab.runtime import configure, short_errors
 
 Folder = Annotated[Positional[Path], arg(metavar="DIR")]
@@ -28,6 +30,23 @@ Preset = Annotated[str | None, arg(metavar="NAME", help_behavior_hint="")]
 Loop = Annotated[Literal["play", "vector", "compiled"] | None, arg(help_behavior_hint="")]
 Number = Annotated[int, arg(metavar="N")]
 Pairs = Annotated[tuple[str, ...], arg(metavar="KEY=VALUE ...", help_behavior_hint="")]
+_AGAIN = "A run's folder cannot import it by itself."
+OwnAgent = Annotated[
+    str | None,
+    arg(
+        metavar="MODULE:CLASS",
+        help=f"The run's class, if it is yours. {_AGAIN}",
+        help_behavior_hint="",
+    ),
+]
+OwnBodies = Annotated[
+    tuple[str, ...],
+    arg(
+        metavar="MODULE:NAME ...",
+        help=f"Each body that the run has. {_AGAIN}",
+        help_behavior_hint="",
+    ),
+]
 
 
 def train(
@@ -48,12 +67,12 @@ def train(
     checkpoint_every: Annotated[float | None, arg(metavar="SECONDS", help_behavior_hint="")] = None,
     tensorboard: bool = False,
     gpu: bool = False,
-    hyperparameters: Hyperparameters = Hyperparameters(),  # noqa: B008 - it is frozen
+    hyperparameters: Any = None,
 ) -> None:
     """Train an agent, and save the run in a folder.
 
     Args:
-        agent: One of those that `pglab list` shows.
+        agent: One of those that `pglab list` shows, or your own class as module:Class.
         env: A registered Gymnasium ID, or your own as module:Env-v0.
         preset: The named settings to start from, which `pglab list` shows; tuned by default.
         steps: The run's length in environment steps; the preset's by default.
@@ -79,7 +98,7 @@ def train(
     out = out or new_folder("-".join(filter(None, [agent, env])) or "repeat")
     run = train(
         agent,
-        _importable(env),
+        env,
         preset=preset,
         steps=steps,
         episodes=episodes,
@@ -104,6 +123,8 @@ def resume(
     steps: Steps = None,
     episodes: Count = None,
     env: Env = None,
+    agent: OwnAgent = None,
+    body: OwnBodies = (),
     jobs: Jobs = 1,
     scheduler: Address = None,
     tensorboard: bool = False,
@@ -123,12 +144,13 @@ def resume(
         gpu: Use a GPU.
     """
     configure(gpu)
+    _import(agent, body)
     from pglab.resuming import resume
     from pglab.runs.folder import Run
 
     result = resume(
         folder,
-        _importable(env),
+        env,
         steps=steps,
         episodes=episodes,
         tensorboard=tensorboard,
@@ -157,12 +179,12 @@ def sweep(
     env_kwargs: Pairs = (),
     out: Out = None,
     json: bool = False,
-    hyperparameters: Hyperparameters = Hyperparameters(),  # noqa: B008 - it is frozen
+    hyperparameters: Any = None,
 ) -> None:
     """Search an agent's settings with Optuna, and score the winner on fresh seeds.
 
     Args:
-        agent: One of those that `pglab list` shows.
+        agent: One of those that `pglab list` shows, or your own class as module:Class.
         env: A registered Gymnasium ID, or your own as module:Env-v0.
         space: What to search, such as gamma=0.9:0.999 actor.learning_rate=1e-4:1e-2:log
             n_steps=16,64. By default, the settings that usually matter, except any that you
@@ -190,7 +212,7 @@ def sweep(
 
     result = sweep(
         agent,
-        _importable(env) or "",
+        env,
         space=space_from(space) or None,
         trials=trials,
         seed=seed,
@@ -218,6 +240,8 @@ def evaluate(
     seed: int = 0,
     max_steps: Count = None,
     env: Env = None,
+    agent: OwnAgent = None,
+    body: OwnBodies = (),
     env_kwargs: Pairs = (),
     json: bool = False,
 ) -> None:
@@ -235,11 +259,12 @@ def evaluate(
         json: Print JSON.
     """
     configure()
+    _import(agent, body)
     from pglab.analysis.evaluation import evaluate
 
     result = evaluate(
         folder,
-        _importable(env),
+        env,
         episodes=episodes,
         greedy=greedy,
         seed=seed,
@@ -280,6 +305,8 @@ def watch(
     seed: int = 0,
     max_steps: Count = None,
     env: Env = None,
+    agent: OwnAgent = None,
+    body: OwnBodies = (),
 ) -> None:
     """Show a run's agent playing, in a window or as a recording.
 
@@ -294,13 +321,14 @@ def watch(
             again: a run's folder cannot import a module by itself.
     """
     configure()
+    _import(agent, body)
     from pglab.analysis.watching import watch
 
     trial: dict[str, Any] = {"episodes": episodes, "greedy": greedy, "seed": seed}
-    print(watch(folder, _importable(env), out=out, max_steps=max_steps, **trial))
+    print(watch(folder, env, out=out, max_steps=max_steps, **trial))
 
 
-def export(folder: Folder, out: Out = None) -> None:
+def export(folder: Folder, out: Out = None, agent: OwnAgent = None, body: OwnBodies = ()) -> None:
     """Save a run's policy as a plain .keras model and a SavedModel.
 
     Args:
@@ -308,6 +336,7 @@ def export(folder: Folder, out: Out = None) -> None:
         out: A new folder for them; by default, export in the run's folder.
     """
     configure()
+    _import(agent, body)
     from pglab.exporting.export import export
 
     print(f"saved {export(folder, out)}")
@@ -320,11 +349,22 @@ def list_() -> None:
     print(listing())
 
 
-def _importable(env: str | None) -> str | None:
-    """Let `module:Env-v0` find a module in the working directory, as `python -m` would."""
-    if env and ":" in env:
-        sys.path.append(os.fspath(Path.cwd()))
-    return env
+def _import(agent: str | None, bodies: tuple[str, ...]) -> None:
+    if agent is not None:
+        catalogue.entry(catalogue.name_for(agent))
+    for body in bodies:
+        import_body(body)
+
+
+def _with_settings(verb: Callable[..., Any], words: list[str]) -> Callable[..., Any]:
+    """Give `train` or `sweep` a flag for each setting, and for those of the user's own class."""
+    entries = dict(catalogue.AGENTS)
+    if words[:1] == [verb.__name__] and words[1:] and ":" in words[1] and words[1][0] != "-":
+        configure("--gpu" in words)  # before the class's module loads TensorFlow
+        entries[words[1]] = catalogue.entry(catalogue.name_for(words[1]))
+    flags = verb.__annotations__["hyperparameters"] = hyperparameters(entries)
+    verb.__defaults__ = (*(verb.__defaults__ or ())[:-1], flags())
+    return verb
 
 
 def _show(result: Any, as_json: bool) -> None:
@@ -332,17 +372,12 @@ def _show(result: Any, as_json: bool) -> None:
 
 
 def main() -> None:
-    verbs: list[Callable[..., Any]] = [
-        train,
-        resume,
-        sweep,
-        evaluate,
-        compare,
-        watch,
-        export,
-        list_,
-    ]
+    words = sys.argv[1:]
+    if any(":" in word for word in words):  # `module:name` is found here, as by `python -m`
+        sys.path.append(os.fspath(Path.cwd()))
     with short_errors():
+        training = _with_settings(train, words), resume, _with_settings(sweep, words)
+        verbs: list[Callable[..., Any]] = [*training, evaluate, compare, watch, export, list_]
         tyro.extras.subcommand_cli_from_dict(
             {verb.__name__.rstrip("_"): verb for verb in verbs},
             prog="pglab",

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import field, make_dataclass
 from typing import Annotated, Any, get_origin
@@ -14,13 +14,14 @@ from pydantic.fields import FieldInfo
 
 from agents.errors import InputError
 from agents.settings import Checked
-from pglab.catalogue import AGENTS
+from pglab.catalogue import AGENTS, Entry
 
 
 def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
     """Each setting, with a network's named as `actor_kwargs__learning_rate`."""
     for name, info in model.model_fields.items():
-        if name in getattr(model, "unused", ()):
+        is_unshared = name == "shared_body" and not getattr(model, "shares_body", False)
+        if is_unshared or name in getattr(model, "unused", ()):
             continue
         if isinstance(info.default, Checked):
             yield from ((f"{name}__{part}", i) for part, i in _fields(type(info.default)))
@@ -28,10 +29,13 @@ def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
             yield name, info
 
 
-_SETTINGS: dict[str, tuple[FieldInfo, list[str]]] = {}
-for _agent, _entry in AGENTS.items():
-    for _name, _info in _fields(_entry.settings_class):
-        _SETTINGS.setdefault(_name, (_info, []))[1].append(_agent)
+def _settings(entries: Mapping[str, Entry]) -> dict[str, tuple[FieldInfo, list[str]]]:
+    """Each setting's description, and the agents that take it."""
+    settings: dict[str, tuple[FieldInfo, list[str]]] = {}
+    for agent, entry in entries.items():
+        for name, info in _fields(entry.settings_class):
+            settings.setdefault(name, (info, []))[1].append(agent)
+    return settings
 
 
 def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
@@ -46,7 +50,7 @@ def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
         name=name.replace("_kwargs__", "."),
         prefix_name=False,
         metavar="[N ...]" if is_list else "true|false" if info.annotation is bool else "VALUE",
-        help=f"{info.description}{only if others else ''}",
+        help=f"{info.description or ''}{only if others else ''}",
         help_behavior_hint="",
     )
     # Taken as text, so that None can mean "not given" while "none" is still a value.
@@ -54,10 +58,12 @@ def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
     return name, Annotated[kind, argument, tyro.conf.DisallowNone], field(default=None)
 
 
-Hyperparameters: Any = make_dataclass(
-    "Hyperparameters", [_flag(name, *about) for name, about in _SETTINGS.items()], frozen=True
-)
-Hyperparameters.__doc__ = "What is not given comes from the preset."
+def hyperparameters(entries: Mapping[str, Entry]) -> Any:
+    """A class with a flag for each setting of these agents."""
+    settings = _settings(entries)
+    flags = [_flag(name, *about) for name, about in settings.items()]
+    about = {"__doc__": "What is not given comes from the preset.", "settings": settings}
+    return make_dataclass("Hyperparameters", flags, namespace=about, frozen=True)
 
 
 def settings_from(flags: Any) -> dict[str, Any]:
@@ -65,7 +71,7 @@ def settings_from(flags: Any) -> dict[str, Any]:
     for name, text in vars(flags).items():
         if text is None:
             continue
-        kind: Any = _SETTINGS[name][0].annotation
+        kind: Any = flags.settings[name][0].annotation
         try:
             value = TypeAdapter(kind).validate_python(text)
         except ValidationError:

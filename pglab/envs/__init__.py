@@ -1,18 +1,19 @@
 """Gymnasium environments by name, and the TensorFlow ports that can stand in for five of them."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from agents.subclassing.names import full_name, imported
 
 if TYPE_CHECKING:
     from pglab.envs.port import Port
 
 
 class Ported(NamedTuple):
-    """A port, named so that it loads on demand, and the Gymnasium task that it copies."""
+    """A port, and the Gymnasium task that it copies. Each is a class, or `module:Class`."""
 
-    port: str
-    entry_point: str
+    port: str | type
+    entry_point: str | type
     max_episode_steps: int
 
 
@@ -36,11 +37,17 @@ def has_port(env: str | None, env_kwargs: Mapping[str, Any]) -> bool:
     """Whether a port is the very same task: no arguments, no wrappers, not registered anew."""
     import gymnasium as gym  # here, so that `--help` need not wait for it
 
+    env = env and env.rpartition(":")[2]
     if env is None or env not in PORTS or env_kwargs:
         return False
     spec = gym.spec(env)
     unchanged = not (spec.kwargs or spec.additional_wrappers)
-    return unchanged and (spec.entry_point, spec.max_episode_steps) == PORTS[env][1:]
+    is_same = _name(spec.entry_point) == _name(PORTS[env].entry_point)
+    return unchanged and is_same and spec.max_episode_steps == PORTS[env].max_episode_steps
+
+
+def _name(entry_point: Any) -> Any:
+    return full_name(entry_point) if hasattr(entry_point, "__qualname__") else entry_point
 
 
 def ported_id(env: Any) -> str | None:
@@ -53,6 +60,7 @@ def ported_id(env: Any) -> str | None:
 
 
 def load_port(env: str) -> "Port":
-    module, name = PORTS[env].port.split(":")
-    port: Port = getattr(import_module(module), name)(PORTS[env].max_episode_steps)
+    ported = PORTS[env.rpartition(":")[2]]
+    cls = imported(ported.port) if isinstance(ported.port, str) else ported.port
+    port: Port = cls(ported.max_episode_steps)
     return port

@@ -67,9 +67,8 @@ class Translation:
     def _constant(self, tensor: tf.Tensor) -> Any:
         value = tf.get_static_value(tensor)
         value = np.asarray(self._traced.prune([], tensor)() if value is None else value)
-        return (
-            value[:1] if value.ndim and len(value) == BATCH and (value == value[0]).all() else value
-        )
+        is_repeated = value.shape[:1] == (BATCH,) and np.allclose(value, value[0], atol=0)
+        return value[:1] if is_repeated else value
 
     def _operation(self, tensor: tf.Tensor) -> Any:
         op, kind, shape = tensor.op, tensor.op.type, tensor.shape.as_list()

@@ -1,13 +1,14 @@
 """The notes' loop as a recorded run: `play_qlearning`, episode after episode."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
 from agents.base import Agent
+from agents.subclassing.overrides import overridden
 from pglab.envs.making import Env
 from pglab.envs.tally import Tallied
 from pglab.runs.recorder import Recorder
-from pglab.seeding import Use, derive
+from pglab.seeding import Use, derive, seeded_globals
 from play import play_qlearning
 
 
@@ -67,4 +68,7 @@ class PlayLoop:
         # A resumed run must not meet the start states of its first episodes again.
         seed = recorder.run.config.seed
         seed = derive(seed, Use.RESET, recorder.steps) if recorder.steps else seed
-        play_until_stopped(Recorded(self._make_env(), recorder, self._agent), self._agent, seed)
+        env = Recorded(self._make_env(), recorder, self._agent)
+        is_own = overridden(self._agent, "decide", "learn")
+        with seeded_globals(derive(seed, Use.NOISE)) if is_own else nullcontext():
+            play_until_stopped(env, self._agent, seed)

@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from agents.experience.spaces import Array
+from pglab import catalogue
 from pglab.envs.making import Env, make
 from pglab.envs.tally import Tallied
 from pglab.parallel.engine import WorkerLostError
@@ -59,12 +60,14 @@ class _Link:
         self.outbox: SimpleQueue[Push | BaseException] = SimpleQueue()
 
     def work(self, key: str, job: Job, env: Any, seed: int) -> None:
-        from agents.a3c import A3CWorker
+        from agents.a3c import worker_class
+        from agents.subclassing.construction import rebuild
 
         try:
             with closing(_WorkerEnv(make(env, job.config.env_kwargs))) as self._env:
+                cls = worker_class(catalogue.class_of(job.config.agent))
                 settings = job.config.agent_settings().model_dump()
-                self._worker = A3CWorker(self._env, **settings, seed=seed)
+                self._worker = rebuild(cls, self._env, settings, seed)
                 self._worker.join(self)
                 play_qlearning(self._env, self._worker, train=True, seed=seed)
                 while True:

@@ -56,7 +56,9 @@ class Config(Checked):
             raise InputError("give the run's length in steps or in episodes, not both")
         if (self.seeds or 0) > MAX_SEEDS:
             raise InputError(f"a study has at most {MAX_SEEDS:,} seeds, not {self.seeds:,}")
-        self.agent_settings()
+        # Somebody else's class need not be at hand for its run's logs to be read.
+        if ":" not in self.agent or catalogue.is_known(self.agent):
+            self.agent_settings()
         return self
 
     def agent_settings(self) -> Settings:
@@ -121,8 +123,9 @@ def storable(value: Any, name: str = "env_kwargs") -> Any:
     )
 
 
-def _from_preset(agent: str, preset: str, env: str | None) -> dict[str, Any]:
-    values = catalogue.preset_values(agent, preset, env)
+def _from_preset(named: Config) -> dict[str, Any]:
+    clips = named.settings.get("clip") is not None
+    values = catalogue.preset_values(named.agent, named.preset, bare_id(named.env), clips)
     of_the_run: dict[str, Any] = {
         key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values
     }
@@ -137,7 +140,7 @@ def resolve(*layers: Mapping[str, Any]) -> Config:
     if "agent" not in asked:
         raise InputError("name an agent, or a config file that names one")
     named = Config.check(asked)
-    values = _from_preset(named.agent, named.preset, bare_id(named.env))
+    values = _from_preset(named)
     config = Config.check(overlay(values, asked))
     packages = ["pglab", "tensorflow", "keras", "gymnasium", "numpy"]
     versions = {"python": platform.python_version(), **{name: _version(name) for name in packages}}

@@ -6,7 +6,8 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from agents.errors import InputError, unknown
-from agents.settings import Checked, NaturalSettings, ReplaySettings, SACSettings
+from agents.settings import Checked, ReplaySettings, SACSettings
+from agents.subclassing.effects import idle_settings
 from pglab import catalogue
 from pglab.runs.config import Config
 
@@ -73,8 +74,7 @@ def default_space(config: Config, fixed: Mapping[str, Any]) -> Space:
     """Around the preset, in the settings that usually matter, and that the user has not `fixed`."""
     kind = catalogue.entry(config.agent).settings_class
     skipped = {*flat(fixed), *kind.unused}
-    if issubclass(kind, NaturalSettings):
-        skipped.add("actor_kwargs")  # `max_kl` sizes its step
+    skipped |= _idle(config).keys()
     if issubclass(kind, SACSettings):
         skipped.add("entropy_bonus")  # it adapts
     if issubclass(kind, ReplaySettings) or "step_size" in kind.model_fields:
@@ -106,7 +106,20 @@ def checked_space(config: Config, given: Mapping[str, Any]) -> Space:
                 changed(config, {name: value})
         except InputError as error:
             raise InputError(f"the space of {written}: {error}") from None
+    # One setting can give another a use, as the baseline "value" does the critic's.
+    idle = _idle(config)
+    for name, dimension in space.items():
+        for value in dimension.choices or [dimension.low, dimension.high]:
+            idle = {key: idle[key] for key in idle.keys() & _idle(changed(config, {name: value}))}
+    for name in space:
+        if why := idle.get(name) or idle.get(name.partition(".")[0]):
+            raise InputError(f"{name} would have no effect: {why}")
     return space
+
+
+def _idle(config: Config) -> dict[str, str]:
+    is_discrete = config.task is not None and not config.task.action_space.text.startswith("Box")
+    return idle_settings(catalogue.own_class(config.agent), config.agent_settings(), is_discrete)
 
 
 def _dimension(values: Any, current: Any) -> Dimension:

@@ -73,7 +73,7 @@ class Sweep:
 
 
 def sweep(
-    agent: str,
+    agent: str | type,
     env: str | EnvMaker,
     *,
     space: Mapping[str, Any] | None = None,
@@ -106,7 +106,7 @@ def sweep(
     counts = {"trials": trials, "seeds": seeds, "final_seeds": final_seeds}
     tests = {"test_episodes": test_episodes, "greedy": greedy}
     definition = Definition.check({"run": run, "space": searched, **counts, **tests})
-    folder = Path(out) if out is not None else new_folder(f"sweep-{agent}")
+    folder = Path(out) if out is not None else new_folder(f"sweep-{run.agent}")
     if not (folder / SWEEP).exists():
         require_free(folder)
     return _complete(folder, definition, env, place, progress)

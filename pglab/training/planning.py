@@ -6,20 +6,32 @@ from pathlib import Path
 from typing import Any
 
 from agents.errors import InputError
-from agents.experience.spaces import Observations, action_codec, require_kinds
+from agents.experience.spaces import Observations, action_codec, is_discrete, require_kinds
 from agents.storage.archive import StrPath
+from agents.subclassing.effects import require_effect
+from agents.subclassing.names import import_body
+from agents.subclassing.overrides import overridden, users_classes
 from pglab import catalogue
 from pglab.catalogue import LoopName
 from pglab.envs import PORTS, has_port
-from pglab.envs.making import MAX_ENVS, EnvMaker, make
+from pglab.envs.making import MAX_ENVS, Env, EnvMaker, make, require_registered
 from pglab.envs.task import Task
 from pglab.runs import config as configs
 from pglab.runs.config import Config
 from pglab.runs.matching import trusted_env
 
+# The methods that each loop does without. Each is plain Python, which a faster loop cannot afford.
+_OF_SINGLE_STEPS = ("decide", "learn", "remember", "action_for", "begin_episode")
+_SKIPS = {
+    "play": (),
+    "vector": _OF_SINGLE_STEPS,
+    "compiled": (*_OF_SINGLE_STEPS, "choose", "learn_from"),
+}
+_LIKELY_LIMIT = 2048  # a time limit this short is often reached
+
 
 def plan(
-    agent: str | None = None,
+    agent: str | type | None = None,
     env: str | EnvMaker | None = None,
     *,
     preset: str | None = None,
@@ -40,6 +52,10 @@ def plan(
     `seeds=N` makes it a study of the N seeds from `seed`. `loop` defaults to the fastest valid one.
     `decay` lowers the step sizes to zero over a run that is measured in steps.
     """
+    if isinstance(env, str) and ":" in env:
+        require_registered(env)  # first, since its module may register an agent or a port too
+    if agent is not None:
+        agent = catalogue.name_for(agent, clips=settings.get("clip") is not None)
     given = {
         "agent": agent,
         "preset": preset,
@@ -71,34 +87,80 @@ def plan(
             layer["env_kwargs"] = configs.storable(layer["env_kwargs"])
     planned = configs.resolve(saved, given)
     configs.as_json(planned)  # which refuses one that is too large to be read back
+    own_class = catalogue.own_class(planned.agent)
     with closing(make(env, planned.env_kwargs)) as example:
-        inputs = Observations(example.observation_space).size
-        outputs = action_codec(example.action_space).output_size
+        sizes = (
+            Observations(example.observation_space).size,
+            action_codec(example.action_space).output_size,
+        )
         require_kinds(planned.agent_settings(), example)
         task = Task.of(example, planned.env_kwargs)
+        if own_class:
+            planned = configs.resolve(_chosen_by(own_class, planned.agent, example), saved, given)
+    # A config that a run wrote holds every setting, whether it applies or not.
+    for layer in [given] if "versions" in saved else [saved, given]:
+        _require_effect(layer, planned, is_discrete(example))
+
     loop, agent_settings = choose_loop(planned), planned.agent_settings()
-    # Only the compiled loop keeps room for episodes as long as the time limit.
-    agent_settings.require_room(inputs, outputs, (loop == "compiled" and task.time_limit) or 1)
+    # The compiled loop keeps room for the longest episode. The others take room as one grows.
+    limit = task.time_limit or 1
+    agent_settings.require_room(
+        *sizes, limit if loop == "compiled" or limit <= _LIKELY_LIMIT else 1
+    )
     if loop == "vector" and (envs := agent_settings.batch[1]) > MAX_ENVS:
         raise InputError(f"the vector loop steps at most {MAX_ENVS:,} environments, not {envs:,}")
     return planned.changed(loop=loop).model_copy(update={"task": task})
 
 
 def _with_names(settings: dict[str, Any]) -> dict[str, Any]:
-    """Replace functions such as `tf.nn.relu`, whose owner has loaded TensorFlow, by their names."""
-    for key in "actor_kwargs", "critic_kwargs":
-        if isinstance(kwargs := settings.get(key), Mapping) and any(map(callable, kwargs.values())):
-            from agents.networks.functions import with_names
+    """The user's settings with a name for each function, and each `module:body` imported."""
+    named = {
+        key: _with_names(dict(value)) if isinstance(value, Mapping) else value
+        for key, value in settings.items()
+    }
+    for key in named.keys() & {"body", "shared_body"}:
+        named[key] = import_body(named[key]) if isinstance(named[key], str) else named[key]
+    if any(map(callable, named.values())):  # then its owner has loaded TensorFlow already
+        from agents.networks.functions import with_names
 
-            settings[key] = with_names(kwargs)
-    return settings
+        return with_names(named)
+    return named
+
+
+def _chosen_by(cls: Any, agent: str, example: Env) -> dict[str, Any]:
+    """What a user's class says for itself. It comes after the preset, and before the arguments."""
+    from agents.subclassing.construction import chosen_by_class
+
+    has_own_init = any("__init__" in vars(base) for base in users_classes(cls))
+    layer = {"settings": chosen_by_class(cls, example) if has_own_init else {}}
+    return layer if catalogue.parent_of(agent) else {**layer, "preset": catalogue.NO_PRESET}
+
+
+def _require_effect(layer: Mapping[str, Any], planned: Config, discrete_actions: bool) -> None:
+    settings, given = planned.agent_settings(), layer.get("settings", {})
+    require_effect(given, catalogue.own_class(planned.agent), settings, discrete_actions)
+    if layer.get("decay") and planned.episodes and not settings.decay_steps:
+        raise InputError(
+            "decay would have no effect: it needs a run whose length is in steps, or decay_steps"
+        )
+    if planned.steps and given.get("learning_starts", 0) > planned.steps:
+        raise InputError(
+            f"learning_starts is above the run's {planned.steps:,} steps, so nothing would be learnt"
+        )
 
 
 def choose_loop(config: Config) -> LoopName:
     loops = catalogue.entry(config.agent).loops
+    if parent := catalogue.parent_of(config.agent):
+        loops = tuple(loop for loop in loops if loop in catalogue.entry(parent).loops)
     if config.loop not in (None, *loops):
         raise InputError(
             f"{config.agent} does not run on the {config.loop} loop; use the {loops[0]} loop"
+        )
+    loops = tuple(loop for loop in loops if not _skipped(config, loop))
+    if config.loop and (skipped := _skipped(config, config.loop)):
+        raise InputError(
+            f"the {config.loop} loop would not call {skipped}; use the {loops[0]} loop"
         )
     ported = has_port(config.env, config.env_kwargs)
     if config.loop == "compiled" and not ported:
@@ -109,8 +171,17 @@ def choose_loop(config: Config) -> LoopName:
     return config.loop or next(loop for loop in loops if ported or loop != "compiled")
 
 
+def _skipped(config: Config, loop: LoopName) -> str:
+    """The user's own methods that a loop would not call, in words."""
+    cls = catalogue.own_class(config.agent)
+    own = overridden(cls, *_SKIPS[loop]) if cls else []
+    return " and ".join(f"{cls.__name__}.{name}" for name in own)
+
+
 def describe(config: Config) -> str:
     length = f"{config.length:,} {config.unit}"
     seeds = f"{config.seeds} seeds of " if config.seeds else ""
     env = config.env or "a function's environment"
-    return f"{config.agent} ({config.preset}) on {env}: {seeds}{length} on the {config.loop} loop"
+    preset = "no preset" if config.preset == catalogue.NO_PRESET else config.preset
+    calls = f", which calls {own}" if (own := _skipped(config, "compiled")) else ""
+    return f"{config.agent} ({preset}) on {env}: {seeds}{length} on the {config.loop} loop{calls}"

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from agents.a3c import A3CAgent
+from agents.base import Agent
 from agents.errors import InputError
-from agents.storage.loading import agent_class
+from agents.subclassing.construction import rebuild
 from pglab import catalogue
 from pglab.envs import load_port
 from pglab.envs.making import EnvMaker, make
@@ -37,11 +38,15 @@ class Trainer:
         """`workers` says where A3C's workers run, if not in threads."""
         self.stop: Callable[[], bool] | None = None
         self._progress, self._tensorboard = progress, tensorboard
-        make_env = partial(make, env, config.env_kwargs)
-        catalogue.define(config.agent)
-        cls = agent_class(catalogue.entry(config.agent).class_name)
+        self._config, self._workers = config, workers
+        self._make_env = partial(make, env, config.env_kwargs)
+        self._build(config.seed)
+
+    def _build(self, seed: int) -> None:
+        config, make_env, workers = self._config, self._make_env, self._workers
+        cls, settings = catalogue.class_of(config.agent), config.agent_settings().model_dump()
         with closing(make_env()) as example:
-            self.agent = cls(example, **config.agent_settings().model_dump(), seed=config.seed)
+            self.agent: Agent = rebuild(cls, example, settings, seed)
         self._used = False
         self.loop: CompiledLoop | VectorLoop | ThreadLoop | ProcessLoop | PlayLoop
         if config.loop == "compiled":
@@ -90,7 +95,9 @@ class Trainer:
 
     def _train(self, run: Run) -> Run:
         if self._used or self.agent.seed != run.config.seed:
-            self.agent.reset(run.config.seed)
+            # A class of the user's own may hold anything, which only a new agent is sure to drop.
+            renew = self._build if catalogue.own_class(run.config.agent) else self.agent.reset
+            renew(run.config.seed)
         self._used = True
         with Recorder(run, self.agent, self._progress, self._tensorboard, self.stop) as recorder:
             run.save_config()  # a new length is kept only once the checkpoint has proved sound

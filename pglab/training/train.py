@@ -16,7 +16,7 @@ from pglab.training.planning import describe, plan
 
 
 def train(
-    agent: str | None = None,
+    agent: str | type | None = None,
     env: str | EnvMaker | None = None,
     *,
     out: StrPath | None = None,
@@ -26,7 +26,7 @@ def train(
     scheduler: Any = None,
     **options: Any,
 ) -> Run:
-    """Train an agent, named as on the command line, and return its run.
+    """Train an agent, given by its name or as a class of your own, and return its run.
 
     `env` is a Gymnasium ID, `module:Env-v0`, or a function that makes an environment. `options`
     are those of `plan`: `preset`, `steps`, `seed`, `seeds`, `loop` and so on, and the agent's
