@@ -1,24 +1,34 @@
 """Running TensorFlow code as compiled XLA programs."""
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import Any
 
+import psutil
 import tensorflow as tf
 
+from agents.xla.fingerprint import fingerprint
+
 _TRACING = threading.RLock()
+
+# TensorFlow keeps whatever XLA compiles until the process ends, and has no call that frees it.
+# So functions that do the same arithmetic share one program. It holds none of their variables.
+_SHARED: dict[tuple[str, str], Any] = {}
+_MAX_SHARED = 64  # each keeps its graph, of a few megabytes
 
 
 class Compiled:
     """`function`, compiled once for each set of argument shapes.
 
-    It calls concrete functions directly: for networks this small, `tf.function`'s own dispatch
-    costs more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
+    It calls the programs directly: for networks this small, `tf.function`'s own dispatch costs
+    more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._programs: dict[tuple[Any, ...], tuple[Any, list[tf.Tensor]]] = {}
+        _COLLECTOR.collect_if_due()
 
     @property
     def traces(self) -> int:
@@ -30,8 +40,52 @@ class Compiled:
             return self._function(*tensors)
         shapes = tuple(array.shape for array in arrays)
         if shapes not in self._programs:
-            # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
-            traced = tf.function(self._function, jit_compile=True, autograph=False)
-            with _TRACING:
-                self._programs[shapes] = traced.get_concrete_function(*tensors)
-        return self._programs[shapes](*tensors)
+            self._programs[shapes] = self._trace(tensors)
+        program, variables = self._programs[shapes]
+        return program.call_preflattened(tensors + variables)
+
+    def _trace(self, tensors: list[tf.Tensor]) -> tuple[Any, list[tf.Tensor]]:
+        """A program for such arguments, and the variables that this function gives it as well."""
+        # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
+        function = tf.function(self._function, jit_compile=True, autograph=False)
+        with _TRACING:
+            _COLLECTOR.traces += 1
+            _COLLECTOR.collect_if_due()
+            traced = function.get_concrete_function(*tensors)
+            return _shared(traced), list(traced.captured_inputs)
+
+
+def _shared(traced: Any) -> Any:
+    """The program of an earlier function that did the same arithmetic, or else this one's."""
+    key = fingerprint(traced), repr(traced.function_type.output)
+    program = _SHARED[key] = _SHARED.pop(key, traced.inference_fn)  # the latest goes last
+    if len(_SHARED) > _MAX_SHARED:
+        del _SHARED[next(iter(_SHARED))]
+    return program
+
+
+class _Collector:
+    """Frees the agents that have been deleted, as new ones are made.
+
+    Keras models and traced graphs refer to themselves, so only Python's cycle collector can free
+    them. Left alone it seldom looks at old objects, as it counts objects and not their bytes.
+    """
+
+    # A collection takes about as long as a trace, so there is not one for each.
+    TRACES, GROWTH = 8, 2**28
+
+    def __init__(self) -> None:
+        self.traces = 0
+        self._resident = _resident()
+
+    def collect_if_due(self) -> None:
+        if self.traces >= self.TRACES or _resident() > self._resident + self.GROWTH:
+            gc.collect()
+            self.traces, self._resident = 0, _resident()
+
+
+def _resident() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+_COLLECTOR = _Collector()
