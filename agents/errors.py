@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-import psutil
 from pydantic import ValidationError
+
+from agents.memory_limits import own_limits, shared_limits, tightest
 
 
 class InputError(ValueError):
@@ -43,11 +44,11 @@ def invalid(error: ValidationError) -> InputError:
     return InputError(f"{where} {problem}, not {first['input']!r:.60}".strip())
 
 
-def require_memory(size: float, what: str) -> None:
-    """Refuse a job that cannot fit, before the allocator finds out the slow way."""
-    total = psutil.virtual_memory().total
-    if size > total:
-        raise InputError(
-            f"{what} would need about {size / 2**30:,.0f} GB of memory, "
-            f"and this machine has {total / 2**30:,.0f} GB"
-        )
+def require_memory(size: float, what: str, *, elsewhere: bool = False) -> None:
+    """Refuse `size` more bytes if they cannot fit, before the allocator finds out the slow way.
+
+    They are for this process, or with `elsewhere`, for processes that it will start.
+    """
+    limit = tightest(shared_limits() if elsewhere else shared_limits() + own_limits())
+    if size > limit.free:
+        raise InputError(limit.refusal(size, what))
