@@ -1,6 +1,5 @@
 """A run's description, packed so that another process can train exactly what this one would."""
 
-import os
 import sys
 from typing import NamedTuple
 
@@ -36,8 +35,7 @@ class Job(NamedTuple):
             definitions = cloudpickle.dumps((env, *registered))
         except Exception as error:
             raise InputError(f"cannot send the environment to another process: {error}") from None
-        variables = {name: os.environ.get(name) for name in runtime.NUMERICS}
-        return cls(config, tensorboard, variables, definitions)
+        return cls(config, tensorboard, runtime.numerics(), definitions)
 
     def unpack(self) -> str | EnvMaker:
         """Make this process like the one that packed the job. Returns the environment."""
