@@ -3,10 +3,11 @@
 import io
 import json
 import os
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,12 @@ def replacing(path: StrPath) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        # Windows refuses while another program, such as a virus scanner, has either file open.
+        for pause in 0.01, 0.03, 0.1, 0.3, 1, 1, 2, 2, 4:
+            with suppress(PermissionError):
+                temporary.replace(path)
+                return
+            time.sleep(pause)
         temporary.replace(path)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
