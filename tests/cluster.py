@@ -5,8 +5,10 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import distributed
+import psutil
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -43,10 +45,10 @@ class Cluster:
         security = distributed.Security(tls_ca_file=cert, tls_client_cert=cert, tls_client_key=key)
         self.client = distributed.Client(self.address, security=security, set_as_default=False)
 
-    def workers(self, count=2):
+    def workers(self, count=2, flags=("--no-nanny",)):
         """That many live worker processes."""
         while len(alive := [p for p in self.processes[1:] if p.poll() is None]) < count:
-            self._start("worker", self.address, "--no-nanny", "--nthreads", 1)
+            self._start("worker", self.address, *flags, "--nthreads", 1)
         until(lambda: len(self.client.nthreads()) == count)
         return alive
 
@@ -69,7 +71,10 @@ class Cluster:
     def close(self):
         self.client.close(timeout=5)
         for process in self.processes:
-            process.kill()
+            children = psutil.Process(process.pid).children(True) if process.poll() is None else []
+            for member in process, *children:  # a nanny's children are its worker's processes
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
             process.wait()
 
 

@@ -1,5 +1,6 @@
 """The same work on a real Dask cluster, over TLS."""
 
+import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -113,6 +114,41 @@ def test_a_sweep_runs_on_a_cluster(cluster, tmp_path):
         "a2c", Probe, space=space, scheduler=cluster.client, out=tmp_path, **counts
     )
     assert [trial.scores for trial in result.trials] == [[1.0]] * 3
+
+
+def filling():
+    """A maker of environments. On a worker each leaves memory behind, as compiling does."""
+    here = os.getpid()
+
+    def make():
+        if os.getpid() != here:
+            vars(os).setdefault("ballast", []).append(b"x" * 80_000_000)
+        return Probe()
+
+    return make
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nanny", ["--nanny", "--no-nanny"])
+def test_a_sweep_never_hangs_on_workers_whose_memory_has_filled(
+    nanny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE", "0.3")  # so 1.2 GB of the 4
+    cluster = Cluster(tmp_path / "cluster")
+    options = {"trials": 3, "seeds": 1, "final_seeds": 1, "test_episodes": 1, "steps": 16}
+    options |= {"envs": 1, "n_steps": 4}
+    options |= {"space": {"gamma": (0.5, 0.9)}, "scheduler": cluster.client, "progress": False}
+    try:
+        cluster.workers(1, [nanny, "--memory-limit", "4GB"])
+        if nanny == "--nanny":
+            result = pglab.sweep("a2c", filling(), out=tmp_path / "sweep", **options)
+            assert [trial.scores for trial in result.trials] == [[1.0]] * 3
+            assert "restarting it" in capsys.readouterr().err
+        else:
+            with pytest.raises(ConnectionError, match="no nanny to restart it"):
+                pglab.sweep("a2c", filling(), out=tmp_path / "sweep", **options)
+    finally:
+        cluster.close()
 
 
 @pytest.mark.slow

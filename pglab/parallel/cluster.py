@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 import pglab
 from agents.errors import InputError
 from pglab.envs.making import missing_extra
-from pglab.parallel.engine import Stop, WorkerLostError, say
+from pglab.parallel.engine import Stop, WorkerLostError, as_they_end, say
+from pglab.parallel.full_workers import FullWorkers
 
 if not find_spec("distributed"):
     raise missing_extra("a scheduler", "dask")
@@ -25,6 +26,11 @@ import distributed
 _SECONDS_TO_CONNECT = 5
 _SECONDS_BETWEEN_COUNTS = 1.0
 _TLS_VARIABLES = "DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ..__CLIENT__CERT and ..__CLIENT__KEY"
+_LOST = "the connection to the Dask scheduler is closed; what finished is saved"
+_FULL = (
+    "every Dask worker is out of memory, and has no nanny to restart it; what finished is saved, "
+    "so start them again without --no-nanny, and resume"
+)
 
 
 class _Cancelled:
@@ -50,6 +56,8 @@ class DaskEngine:
         self._workers: dict[str, int] = {}
         self._counted = -_SECONDS_BETWEEN_COUNTS
         self._running: set[Future[Any]] = set()
+        self._failure: str | None = None  # why this engine has given up
+        self._full_workers = FullWorkers(self._client, self._give_up)
         try:
             self._executor = self._client.get_executor(pure=False)
             self._require_same_version()
@@ -82,15 +90,23 @@ class DaskEngine:
         except distributed.KilledWorker:
             raise WorkerLostError("several Dask workers died on the same work") from None
         except CancelledError:
-            raise _lost() from None
+            raise ConnectionError(self._failure or _LOST) from None
 
     def close(self) -> None:
+        self._full_workers.close()
+        self._cancel()
+        if self._own:
+            self._client.close(timeout=_SECONDS_TO_CONNECT)
+
+    def _give_up(self) -> None:
+        self._failure = _FULL
+        self._cancel()
+
+    def _cancel(self) -> None:
         if self._client.status == "running":
             with suppress(OSError):
                 for future in self._running.copy():
                     future.cancel()
-        if self._own:
-            self._client.close(timeout=_SECONDS_TO_CONNECT)
 
     def _threads(self) -> dict[str, int]:
         if time.monotonic() > self._counted + _SECONDS_BETWEEN_COUNTS:
@@ -113,16 +129,12 @@ class DaskEngine:
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
-        if self._client.status != "running":
-            raise _lost()
+        if self._client.status != "running" or self._failure:
+            raise ConnectionError(self._failure or _LOST)
         try:
             yield
         except OSError:
-            raise _lost() from None
-
-
-def _lost() -> ConnectionError:
-    return ConnectionError("the connection to the Dask scheduler is closed; what finished is saved")
+            raise ConnectionError(_LOST) from None
 
 
 def _connect(address: str) -> Any:
@@ -150,8 +162,9 @@ def _connect(address: str) -> Any:
 
     # In a thread, since Dask waits for ever on a port that accepts and then says nothing.
     threading.Thread(target=connect, daemon=True).start()
+    list(as_they_end([connection], _SECONDS_TO_CONNECT + 2))
     try:
-        return connection.result(_SECONDS_TO_CONNECT + 2)
+        return connection.result(timeout=0)
     except Exception as error:
         cause = str(error.__cause__ or error).rpartition(">: ")[2] or "no answer"
         raise ConnectionError(f"cannot reach the scheduler at {address}: {cause:.200}") from None

@@ -1,8 +1,10 @@
 """What local processes and a Dask cluster have in common. All work is written against this."""
 
+import math
 import sys
-from collections.abc import Callable, Collection
-from concurrent.futures import Executor, Future
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import AbstractContextManager, closing
 from typing import Annotated, Any, Protocol
 
@@ -41,7 +43,7 @@ class Engine(Protocol):
         """Those of `hosts` that have gone without their tasks failing."""
 
     def result(self, future: Future[Any]) -> Any:
-        """What a task returned or raised, or `WorkerLostError`."""
+        """What a task that has ended returned or raised, or `WorkerLostError`."""
 
     def close(self) -> None:
         """Stop every task, and every process that was started."""
@@ -64,6 +66,17 @@ class Place(Checked):
         from pglab.parallel.cluster import DaskEngine
 
         return closing(DaskEngine(self.scheduler))
+
+
+def as_they_end(futures: Iterable[Future[Any]], seconds: float = math.inf) -> Iterator[Future[Any]]:
+    """Each future once it has ended, until all have or the time is up.
+
+    It waits a moment at a time, since on Windows Ctrl-C is not heard during a wait.
+    """
+    waiting, deadline = set(futures), time.monotonic() + seconds
+    while waiting and time.monotonic() < deadline:
+        ended, waiting = wait(waiting, 0.1, FIRST_COMPLETED)
+        yield from ended
 
 
 def say(news: str) -> None:

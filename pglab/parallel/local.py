@@ -4,10 +4,10 @@ import os
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Collection
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from queue import LifoQueue
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from agents.errors import require_memory
-from pglab.parallel.engine import Stop, WorkerLostError, say
+from agents.memory_limits import shared_limits, tightest
+from pglab.parallel.engine import Stop, WorkerLostError, as_they_end, say
 
 ATTEMPTS = 3
 _BYTES_PER_PROCESS = 2**30
@@ -23,23 +24,27 @@ _SECONDS_TO_SAVE = 20
 
 
 class _Removed(NamedTuple):
-    """Set by removing a file. Unlike a shared lock, that survives a process that is killed."""
+    """Set by removing a folder. Unlike a shared lock, that survives a process that is killed."""
 
-    path: Path
+    path: str
 
     def is_set(self) -> bool:
-        return not self.path.exists()
+        # `Path.exists` would raise on Windows while the folder is being removed.
+        return not os.path.exists(self.path)  # noqa: PTH110
 
 
 class LocalEngine:
     shares_disk = True
 
     def __init__(self, jobs: int) -> None:
-        require_memory(jobs * _BYTES_PER_PROCESS, f"{jobs} jobs")
-        self._marker = tempfile.NamedTemporaryFile(prefix="pglab-")  # noqa: SIM115
-        self.stop: Stop = _Removed(Path(self._marker.name))
+        require_memory(jobs * _BYTES_PER_PROCESS, f"{jobs} job{'s' * (jobs > 1)}", elsewhere=True)
+        # A process may grow by its share of the memory that is left, within reason.
+        spare = tightest(shared_limits()).free // jobs - _BYTES_PER_PROCESS
+        self._growth = min(max(spare, _BYTES_PER_PROCESS // 2), 2 * _BYTES_PER_PROCESS)
+        self._marker = tempfile.TemporaryDirectory(prefix="pglab-")
+        self.stop: Stop = _Removed(self._marker.name)
         # A pool for each process, since one death ends a whole pool.
-        self._pools = [_spawn() for _ in range(jobs)]
+        self._pools = [_spawn(self._growth) for _ in range(jobs)]
         self._idle: LifoQueue[int] = LifoQueue()  # the latest to finish has the program compiled
         for index in range(jobs):
             self._idle.put(index)
@@ -63,7 +68,7 @@ class LocalEngine:
                     return self._pools[index].submit(function, *arguments).result()
                 if attempt < ATTEMPTS and not self.stop.is_set():
                     say("a worker process died; a new one goes on with its work")
-                    self._pools[index] = _spawn()
+                    self._pools[index] = _spawn(self._growth)
             raise WorkerLostError(f"a worker process died {ATTEMPTS} times on the same work")
         finally:
             self._idle.put(index)
@@ -78,20 +83,21 @@ class LocalEngine:
         return future.result()
 
     def close(self) -> None:
-        self._marker.close()
+        self._marker.cleanup()
         self._callers.shutdown(wait=False, cancel_futures=True)
         try:
-            wait(self._running.copy(), _SECONDS_TO_SAVE)  # each saves a checkpoint first
+            # Each saves a checkpoint first.
+            list(as_they_end(self._running.copy(), _SECONDS_TO_SAVE))
         finally:
             for pool in self._pools:
                 pool.shutdown(kill_workers=True)
             self._callers.shutdown()
 
 
-def _spawn() -> ProcessPoolExecutor:
-    # loky replaces a process that has grown this much. XLA never frees a compiled program, so in
-    # a sweep that is welcome, but loky's own limit would be passed by compiling just one.
-    variables = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(2 * _BYTES_PER_PROCESS)}
+def _spawn(growth: int) -> ProcessPoolExecutor:
+    # loky replaces a process that has grown this much. Each trial of a sweep leaves a compiled
+    # program behind, so that is welcome, but loky's own limit would be passed by the first.
+    variables = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(growth)}
     return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=variables)
 
 
@@ -99,8 +105,11 @@ def _serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def end_with_parent() -> None:
-        while psutil.Process().ppid() == parent and psutil.pid_exists(parent):
-            threading.Event().wait(0.5)
+        # Not by this process's own parent, which on Windows may be a launcher in between.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
