@@ -1,7 +1,7 @@
 """`watch`: an agent's episodes, in a window or as a GIF or an MP4."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,8 +12,10 @@ import numpy as np
 
 from agents.errors import InputError
 from agents.experience.spaces import Array
-from agents.storage.archive import StrPath, replacing
+from agents.storage.archive import StrPath
+from pglab.analysis import drawing
 from pglab.analysis.evaluation import Evaluation, Trial, agent_and_env, play_trial
+from pglab.analysis.video import recording
 from pglab.envs.making import Env, EnvMaker, missing_extra
 from pglab.runs.folder import Run, as_run, unused
 from pglab.runtime import has_screen
@@ -46,7 +48,7 @@ def watch(
     """Show a run's latest agent, or an agent, playing.
 
     With `out`, which ends in .gif or .mp4, it records instead of opening a window. With no screen,
-    it records a GIF in the run's folder. A function given as `env` must take or set `render_mode`.
+    it records a GIF in the run's folder.
     """
     trial = Trial.check(
         {"episodes": episodes, "greedy": greedy, "seed": seed, "max_steps": max_steps}
@@ -65,20 +67,26 @@ def watch(
             raise missing_extra("recording", "video")
 
     agent, make_env = agent_and_env(source, env, {})
-    mode = "human" if file is None else "rgb_array"
     with closing(make_env()) as example:
-        if mode not in (modes := example.metadata.get("render_modes", [])) and (
-            "rgb_array" not in modes  # Gymnasium can show such frames in a window itself
-        ):
-            raise InputError(f"the environment cannot draw itself: it has no render mode {mode!r}")
-        # A function may have made it ready to draw, and then need not take `render_mode`.
-        drawing = {} if example.render_mode == mode else {"render_mode": mode}
+        mode = drawing.render_mode(example, window=file is None)
         fps = example.metadata.get("render_fps") or 30
+
+    def ready() -> Env:
+        # A function may have made it ready to draw, and then is called as it is.
+        return make_env() if example.render_mode == mode else drawing.in_mode(make_env, mode)
+
+    def framed() -> Env:
+        return drawing.Frames(ready(), fps)
+
+    def windowed() -> Env:
+        return ready() if mode == drawing.WINDOW else gym.wrappers.HumanRendering(framed())
+
     try:
-        if file is None:
-            return Showing(play_trial(agent, lambda: make_env(**drawing), trial, 1), None)
-        with _video(file, fps) as add:
-            played = play_trial(agent, lambda: _Filmed(make_env(**drawing), add), trial, 1)
+        with drawing.opengl_for(example, mode):
+            if file is None:
+                return Showing(play_trial(agent, windowed, trial, 1), None)
+            with recording(file, fps) as add:
+                played = play_trial(agent, lambda: _Filmed(framed(), add), trial, 1)
         return Showing(played, file)
     except gym.error.DependencyNotInstalled:
         raise missing_extra("drawing this environment", "video") from None
@@ -101,40 +109,3 @@ class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
             raise InputError(f"a recording has at most {_MAX_FRAMES:,} frames; ask for fewer")
         self._add(np.asarray(self.env.render()))
         return result
-
-
-def _with_palette(pixels: Array) -> tuple[Array, Array]:
-    """A frame as indices into its own 256 colours, each as (alpha, red, green, blue)."""
-    from PIL import Image
-
-    image = Image.fromarray(pixels).quantize(method=Image.Quantize.FASTOCTREE)
-    colours = np.reshape(image.getpalette() or [], (-1, 3))
-    palette = np.full((256, 4), 255, np.uint8)
-    palette[: len(colours), 1:] = colours
-    return np.asarray(image), palette
-
-
-@contextmanager
-def _video(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
-    """Yields a function that adds a frame. Frames are encoded as they come, so none are kept."""
-    import av
-
-    gif = path.suffix.lower() == ".gif"
-    with (
-        replacing(path) as temporary,
-        av.open(temporary.absolute(), "w") as container,
-    ):
-        # Viewers slow a GIF down to 10 frames a second if it asks for more than 50.
-        rate = max(1, round(min(fps, 50) if gif else fps))
-        stream: Any = container.add_stream("gif" if gif else "libx264", rate=rate)
-        stream.codec_context.pix_fmt = "pal8" if gif else "yuv420p"
-
-        def add(pixels: Array) -> None:
-            if not stream.codec_context.is_open:  # H.264 takes only even sizes
-                codec = stream.codec_context
-                codec.height, codec.width = (size + size % 2 for size in pixels.shape[:2])
-            form: Any = (_with_palette(pixels), "pal8") if gif else (pixels, "rgb24")
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(*form)))
-
-        yield add
-        container.mux(stream.encode())
