@@ -30,7 +30,7 @@ NUMERICS = (
 
 # The least that TensorFlow takes to load and compile, as each kind of limit counts it. With less
 # it aborts the process, or hangs. `ulimit` also counts memory that is reserved and never used.
-_TENSORFLOW_RESERVES = {ADDRESS_SPACE: 2200 * 2**20, DATA: 600 * 2**20}
+_TENSORFLOW_RESERVES = {ADDRESS_SPACE: 3200 * 2**20, DATA: 750 * 2**20}
 _TENSORFLOW_USES = 350 * 2**20
 
 _gpus_hidden_here = False
