@@ -52,13 +52,18 @@ ZOO: dict[str, list[Any]] = {
     "ddpg": [None, None, None, None, (-152.1, "20k")],
     "sac": [None, None, None, None, (-157.0, "20k")],
 }
-# As (score, actions, source).
-BEST_ACROBOT = (-69.1, "greedy", "the Zoo's QR-DQN, 100k steps")
-LARGER = {
-    "LunarLander-v3": (242, "greedy", "the Zoo's PPO, on v2"),
-    "Hopper-v5": (2383, "sampled", "CleanRL's PPO, on v4"),
-    "HalfCheetah-v5": (1443, "sampled", "CleanRL's PPO, on v4"),
+# The highest published score that could be checked on each task, by any algorithm. All are greedy.
+BEST = {
+    "Acrobot-v1": (-69.1, "the Zoo's QR-DQN, 100k"),
+    "CartPole-v1": (500, "the Zoo's PPO, 100k"),
+    "MountainCar-v0": (-107.3, "the Zoo's TRPO, 100k"),
+    "MountainCarContinuous-v0": (92.5, "the Zoo's TRPO, 50k"),
+    "Pendulum-v1": (-152.1, "the Zoo's DDPG, 20k"),
+    "LunarLander-v3": (242.1, "the Zoo's PPO, 1M"),
+    "Hopper-v5": (3618, "the Zoo's TRPO, 1M"),
+    "HalfCheetah-v5": (5819, "the Zoo's PPO, 1M"),
 }
+LARGER = ["LunarLander-v3", "Hopper-v5", "HalfCheetah-v5"]
 
 
 def measure(jobs: list[dict[str, Any]], reuse: bool) -> list[dict[str, Any]]:
@@ -95,7 +100,12 @@ def with_error(scores: list[float], digits: int = 1) -> str:
 def against(scores: list[float], target: float) -> str:
     if fmean(scores) >= target:
         return "yes"
-    return "within the error" if fmean(scores) + stats.sem(scores) >= target else "**no**"
+    return "**no**" + ", within the error" * bool(fmean(scores) + stats.sem(scores) >= target)
+
+
+def against_best(result: dict[str, Any]) -> list[str]:
+    score, source = BEST[result["env"]]
+    return [f"{score:,} ({source})", against(result["greedy"], score)]
 
 
 def scores(reuse: bool = False) -> None:
@@ -116,7 +126,8 @@ def scores(reuse: bool = False) -> None:
     ]
     results, tables = measure(jobs, reuse), []
     for column, env in enumerate(PORTS):
-        header = ["agent", "seeds", "steps", "seconds", "greedy", "worst", "Zoo (steps)", "matched"]
+        header = ["agent", "seeds", "steps", "seconds", "greedy", "worst"]
+        header += ["best published", "matched", "the Zoo, same algorithm", "matched"]
         rows = []
         for result in (result for result in results if result["env"] == env):
             greedy, zoo = result["greedy"], ZOO.get(result["agent"])
@@ -128,7 +139,7 @@ def scores(reuse: bool = False) -> None:
                 f"{result['steps']:,}" if result["steps"] else "none",
                 f"{max(result['run_seconds']):.0f}",
             ]
-            row += [with_error(greedy), f"{min(greedy):.1f}", "", ""]
+            row += [with_error(greedy), f"{min(greedy):.1f}", *against_best(result), "", ""]
             if zoo and zoo[column]:
                 row[-2:] = "{} ({})".format(*zoo[column]), against(greedy, zoo[column][0])
             if "sampled" in result:
@@ -170,10 +181,9 @@ def record(reuse: bool = False) -> None:
         job |= {"preset": "mujoco", "seed": 3}  # seeds 0 to 2 had a say in this preset
     rows = []
     for result in measure([job | {"actions": ["greedy", "sampled"]} for job in jobs], reuse):
-        score, actions, source = {"Acrobot-v1": BEST_ACROBOT, **LARGER}[result["env"]]
         sizes = [f"{result['steps']:,}", _seeds(result), f"{result['episodes']:,}"]
         row = [result["env"], f"`{result['preset']}`", *sizes, f"{max(result['run_seconds']):.0f}"]
         row += [with_error(result["greedy"]), with_error(result["sampled"])]
-        rows.append([*row, f"{score:,} {actions} ({source})", against(result[actions], score)])
+        rows.append([*row, *against_best(result)])
     header = ["task", "preset", "steps", "seeds", "test episodes", "seconds", "greedy", "sampled"]
-    publish("record", text_table([*header, "published", "matched"], rows))
+    publish("record", text_table([*header, "best published", "matched"], rows))
