@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, Literal
 
-from benchmarks.tools import SCRATCH, publish, work
+from benchmarks.tools import SCRATCH, publish, sustained, work
 from pglab.text import text_table
 
 Job = dict[str, Any]
@@ -36,6 +36,8 @@ REJAX_REPLAY = [
     ("sac", "CartPole-v1", 32, 4, 256, 64, 32_000),
 ]
 TIMES = ["whole process, s", "first update, s", "compiling, s", "score", "peak MB"]
+# These depend on a run's length, so they come from the first try, which is the same for both sides.
+AT_EQUAL_STEPS = ["seconds", "score", "peak_mb"]
 
 
 @cache
@@ -52,6 +54,17 @@ def interpreter(worker: str) -> object:
     return python
 
 
+def _turn(worker: str, job: Job, core: int | None) -> Figures:
+    """The job's figures. If it is over too soon to time, the rate is that of a longer run."""
+
+    def run(steps: int) -> Figures:
+        return work(worker, job | {"steps": steps}, interpreter(worker), core)
+
+    short = run(job["steps"])
+    long, steps = sustained(run, short, job["steps"])
+    return short | {"rate": long["rate"], "timed": long["timed"], "steps": steps}
+
+
 class Race:
     """Runs both sides in turns. Each keeps to one core or uses all, whichever it is faster with."""
 
@@ -63,16 +76,23 @@ class Race:
         """The median of each figure: ours, the peer's, and those of the workers in `also`."""
         runs: dict[str, list[Figures]] = {worker: [] for worker in [*self._workers, *also]}
         for seed, worker in product(range(self._turns), runs):
-            # The choice of cores is made once for each number of environments.
-            key = worker, job["envs"]
-            choices = [self._cores[key]] if key in self._cores else [0, None]
-            tries = {
-                c: work(worker, {**job, "seed": seed}, interpreter(worker), c) for c in choices
-            }
-            self._cores[key] = max(tries, key=lambda core: tries[core]["rate"])
-            runs[worker].append(tries[self._cores[key]])
+            if runs[worker]:
+                first = runs[worker][0]
+                longer = job | {"seed": seed, "steps": int(first["steps"])}
+                later = _turn(worker, longer, self._cores[worker, job["envs"]])
+                runs[worker].append(later | {k: first[k] for k in AT_EQUAL_STEPS if k in first})
+            else:
+                runs[worker].append(self._first_turn(worker, job | {"seed": seed}))
         print(job["agent"], job["env"], job["envs"], "done", file=sys.stderr)
         return [{name: median(run[name] for run in r) for name in r[0]} for r in runs.values()]
+
+    def _first_turn(self, worker: str, job: Job) -> Figures:
+        # The choice of cores is made once for each number of environments.
+        key = worker, job["envs"]
+        choices = [self._cores[key]] if key in self._cores else [0, None]
+        tries = {core: _turn(worker, job, core) for core in choices}
+        self._cores[key] = max(tries, key=lambda core: tries[core]["rate"])
+        return tries[self._cores[key]]
 
     def method(self) -> str:
         used = [
@@ -93,14 +113,33 @@ def _rates(*sides: Figures) -> Iterable[str]:
     return (f"{side['rate']:,.0f}" for side in sides)
 
 
+def rejax_job(env: str, envs: int, n_steps: int, minibatch: int) -> Job:
+    job = {"agent": "ppo-clip", "env": env, "loop": "compiled", "steps": 1_000_000}
+    job |= {"envs": envs, "n_steps": n_steps, "minibatch": minibatch, "epochs": 2}
+    job |= {"hidden": [32, 32], "rate": 0.003, "lambda": 0.95, "test": 32, "greedy": False}
+    return job | {"gamma": 0.95 if env == "Pendulum-v1" else 0.99}
+
+
+def sb3_job(env: str, envs: int, agent: str) -> Job:
+    job = {"agent": agent, "env": env, "loop": "vector", "envs": envs, "hidden": [64, 64]}
+    job |= {"rate": 0.0005, "gamma": 0.99, "lambda": 0.95, "test": 0, "epochs": 10}
+    job |= {"steps": 4096, "minibatch": 64} if envs == 1 else {"steps": 16_384, "minibatch": 256}
+    return job | {"n_steps": 5 if agent == "a2c" else 1024 if envs == 1 else 128}
+
+
+def replay_job(loop: str, size: tuple[str, str, int, int, int, int, int]) -> Job:
+    agent, env, envs, gradient_steps, batch, units, steps = size
+    job = {"agent": agent, "env": env, "loop": loop, "envs": envs, "steps": steps}
+    job |= {"rate": 0.001, "gamma": 0.99, "tau": 0.02, "buffer_size": 50_000, "greedy": False}
+    job |= {"gradient_steps": gradient_steps, "batch_size": batch, "hidden": [units] * 2}
+    return job | {"learning_starts": 200, "test": 32 * (loop == "compiled")}
+
+
 def _rejax(turns: int) -> None:
     race, rows, ratios, starts = Race("rejax_peer", turns), [], [], []
     tasks = ["Acrobot-v1", "CartPole-v1", "Pendulum-v1"]
     for env, (envs, n_steps, minibatch) in product(tasks, SIZES):
-        job = {"agent": "ppo-clip", "env": env, "loop": "compiled", "steps": 1_000_000}
-        job |= {"envs": envs, "n_steps": n_steps, "minibatch": minibatch, "epochs": 2}
-        job |= {"hidden": [32, 32], "rate": 0.003, "lambda": 0.95, "test": 32, "greedy": False}
-        ours, peer = race({**job, "gamma": 0.95 if env == "Pendulum-v1" else 0.99})
+        ours, peer = race(rejax_job(env, envs, n_steps, minibatch))
         ratios.append(ours["rate"] / peer["rate"])
         starts.append(ours["first"] / peer["first"])
         size = f"{envs} x {n_steps}"
@@ -118,13 +157,7 @@ def _sb3(turns: int) -> None:
     race, rows = Race("sb3", turns), []
     tasks = ["Acrobot-v1", "LunarLander-v3", "Hopper-v5"]
     for env, envs, agent in product(tasks, [1, 16], ["ppo-clip", "a2c", "trpo"]):
-        job = {"agent": agent, "env": env, "loop": "vector", "envs": envs, "hidden": [64, 64]}
-        job |= {"rate": 0.0005, "gamma": 0.99, "lambda": 0.95, "test": 0, "epochs": 10}
-        job |= (
-            {"steps": 4096, "minibatch": 64} if envs == 1 else {"steps": 16_384, "minibatch": 256}
-        )
-        job["n_steps"] = 5 if agent == "a2c" else 1024 if envs == 1 else 128
-        ours, peer, alone = race(job, "env_alone")
+        ours, peer, alone = race(sb3_job(env, envs, agent), "env_alone")
         shares = f"{ours['rate'] / peer['rate']:.2f}", f"{ours['rate'] / alone['rate']:.0%}"
         rows.append([env, str(envs), agent, *_rates(ours, peer), *shares, *_both(ours, peer)])
     header = ["task", "envs", "agent", "ours, steps/s", "SB3", "ratio", "of the environments' rate"]
@@ -132,17 +165,15 @@ def _sb3(turns: int) -> None:
 
 
 def _replay(turns: int) -> None:
-    shared = {"rate": 0.001, "gamma": 0.99, "tau": 0.02, "buffer_size": 50_000, "greedy": False}
     tables = []
     for peer, name, loop, sizes in (
         ("sb3", "SB3", "vector", SB3_REPLAY),
         ("rejax_peer", "Rejax", "compiled", REJAX_REPLAY),
     ):
         race, rows = Race(peer, turns), []
-        for agent, env, envs, gradient_steps, batch, units, steps in sizes:
-            job = shared | {"agent": agent, "env": env, "loop": loop, "envs": envs, "steps": steps}
-            job |= {"gradient_steps": gradient_steps, "batch_size": batch, "hidden": [units] * 2}
-            ours, other = race(job | {"learning_starts": 200, "test": 32 * (loop == "compiled")})
+        for row in sizes:
+            agent, env, envs, gradient_steps, batch, units, _ = row
+            ours, other = race(replay_job(loop, row))
             size = [str(envs), f"{gradient_steps} x {batch}", str(units)]
             ratio = f"{ours['rate'] / other['rate']:.2f}"
             rows.append([agent, env, *size, *_rates(ours, other), ratio, *_both(ours, other)])
@@ -176,7 +207,7 @@ def _zoo(turns: int) -> None:
 
 
 def peers(only: Literal["rejax", "sb3", "replay", "zoo"] | None = None, turns: int = 3) -> None:
-    """Install Rejax and Stable-Baselines3, and race them. It takes most of an hour."""
+    """Install Rejax and Stable-Baselines3, and race them. It takes over an hour."""
     for name, section in {"rejax": _rejax, "sb3": _sb3, "replay": _replay, "zoo": _zoo}.items():
         if only in (None, name):
             section(turns)

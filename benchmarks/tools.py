@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "results.md"
 SCRATCH = ROOT / "runs" / "benchmarks"
+
+SECONDS = 3.0  # no rate is taken over less time than this
 
 
 class Finished(NamedTuple):
@@ -25,12 +27,17 @@ class Finished(NamedTuple):
     output: str
 
 
+def variables(tree: Path) -> dict[str, str]:
+    """The environment of a process that imports the project from `tree`."""
+    # Every side may cache its bytecode, and none inherits another's tuning.
+    tuning = ("PYTHONDONTWRITEBYTECODE", "TF_", "XLA_", "OMP_")
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(tuning)}
+    return kept | {"PYTHONPATH": str(tree)}
+
+
 def timed(command: Sequence[object], core: int | None = None, cwd: Path = ROOT) -> Finished:
     """Run a process to its end, on one `core` or on all."""
     pinned = [] if core is None else ["taskset", "-c", sorted(os.sched_getaffinity(0))[core]]
-    # Every side may cache its bytecode, and none inherits another's tuning.
-    tuning = ("PYTHONDONTWRITEBYTECODE", "TF_", "XLA_", "OMP_")
-    variables = {key: value for key, value in os.environ.items() if not key.startswith(tuning)}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.time()
         process = subprocess.Popen(
@@ -38,7 +45,7 @@ def timed(command: Sequence[object], core: int | None = None, cwd: Path = ROOT) 
             stdout=output,
             stderr=errors,
             cwd=cwd,
-            env={**variables, "PYTHONPATH": str(ROOT)},
+            env=variables(ROOT),
         )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.time() - began
@@ -58,6 +65,16 @@ def work(
     if "first" in result:
         result["first"] -= done.began
     return {**result, "seconds": done.seconds, "peak_mb": done.peak_mb}
+
+
+def sustained(
+    run: Callable[[int], dict[str, Any]], earlier: dict[str, Any], steps: int
+) -> tuple[dict[str, Any], int]:
+    """The figures and steps of a run that was timed for `SECONDS`, given one of `steps` steps."""
+    while earlier["timed"] < SECONDS:
+        steps += round(earlier["rate"] * (1.4 * SECONDS - earlier["timed"]))  # with some to spare
+        earlier = run(steps)
+    return earlier, steps
 
 
 def machine() -> str:

@@ -7,6 +7,7 @@ from statistics import median
 from typing import Any
 
 import pglab
+from benchmarks.tools import SECONDS, sustained
 
 
 def main(job: dict[str, Any]) -> dict[str, list[float]]:
@@ -22,25 +23,32 @@ def main(job: dict[str, Any]) -> dict[str, list[float]]:
     listing, agent = ListingAgent(), agents.AdvantageActorCriticAgent(env, seed=0)
 
     def listing_rate() -> float:
-        began = time.perf_counter()
-        play_qlearning(short, listing, train=True)
-        return 5 / (time.perf_counter() - began)
+        began, steps = time.perf_counter(), 0
+        while time.perf_counter() < began + SECONDS:
+            play_qlearning(short, listing, train=True)
+            steps += 5
+        return steps / (time.perf_counter() - began)
 
     def play_rate() -> float:
         began, before = time.perf_counter(), agent.updates
-        while agent.updates < before + 2000:
+        while time.perf_counter() < began + SECONDS:
             play_qlearning(env, agent, train=True)
         return (agent.updates - before) / (time.perf_counter() - began)
 
-    def compiled_rate() -> float:
+    def compiled_run(length: int) -> dict[str, float]:
         # From the run's own log, after its first episode: logging is in, and compiling is out.
-        run = pglab.train("a2c", "Acrobot-v1", preset="notes", steps=400_000, progress=False)
+        run = pglab.train("a2c", "Acrobot-v1", preset="notes", steps=length, progress=False)
         steps, seconds = run.episodes["step"], run.episodes["seconds"]
         first = (seconds == seconds[0]).sum() - 1
-        return float((steps[-1] - steps[first]) / (seconds[-1] - seconds[first]))
+        timed = float(seconds[-1] - seconds[first])
+        return {"rate": float(steps[-1] - steps[first]) / timed, "timed": timed}
 
-    listing_rate(), play_rate()  # both trace at first
-    turns = [(listing_rate(), play_rate(), compiled_rate()) for _ in range(job["turns"])]
+    play_qlearning(short, listing, train=True)  # both trace at first
+    play_qlearning(env, agent, train=True)
+    turns, length = [], 400_000
+    for _ in range(job["turns"]):
+        compiled, length = sustained(compiled_run, compiled_run(length), length)
+        turns.append((listing_rate(), play_rate(), compiled["rate"]))
     return {
         name: [median(turn[i] for turn in turns), median(turn[i] / turn[0] for turn in turns)]
         for i, name in enumerate(["listing", "play", "compiled"])

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import gymnasium as gym
@@ -16,10 +16,11 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     envs[0].action_space.seed(0)
     actions = [envs[0].action_space.sample() for _ in range(6000)]
     began = time.perf_counter()
-    for action, env in zip(actions, cycle(envs)):
+    for action, env in islice(zip(cycle(actions), cycle(envs)), job["steps"]):
         if any(env.step(action)[2:4]):
             env.reset()
-    return {"rate": len(actions) / (time.perf_counter() - began)}
+    timed = time.perf_counter() - began
+    return {"rate": job["steps"] / timed, "timed": timed}
 
 
 if __name__ == "__main__":

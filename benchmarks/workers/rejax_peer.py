@@ -58,9 +58,10 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     first = time.time()
     updates = job["steps"] // batch
     state = jax.block_until_ready(train(start, updates))
-    rate = updates * batch / (time.time() - first)
+    timed = time.time() - first
+    speed = {"rate": updates * batch / timed, "timed": timed}
     _, returns = jax.jit(lambda s: algorithm.eval_callback(algorithm, s, s.rng))(state)
-    return {"first": first, "compile": first - began, "rate": rate, "score": float(returns.mean())}
+    return {"first": first, "compile": first - began, "score": float(returns.mean()), **speed}
 
 
 if __name__ == "__main__":

@@ -62,13 +62,14 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     env = model.get_env()
     model.learn(job["steps"], clock)
     first, steps = next(mark for mark in clock.marks[1:] if mark[1] > job.get("learning_starts", 0))
-    rate = (model.num_timesteps - steps) / (time.time() - first)
+    timed = time.time() - first
+    speed = {"rate": (model.num_timesteps - steps) / timed, "timed": timed}
     if job["test"]:
         env.training = False
         score = evaluate_policy(model, env, job["test"], deterministic=job["greedy"])[0]
     else:
         score = fmean(episode["r"] for episode in list(model.ep_info_buffer)[-20:])
-    return {"first": first, "compile": first - began, "rate": rate, "score": float(score)}
+    return {"first": first, "compile": first - began, "score": float(score), **speed}
 
 
 if __name__ == "__main__":
