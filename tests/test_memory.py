@@ -60,9 +60,10 @@ def test_the_order_of_operands_and_of_results_tells_functions_apart():
 
 def test_a_shared_program_outlives_the_function_that_it_came_from_and_does_not_keep_it():
     function, total = counter(0.0, step=7.0)
-    Compiled(function)(X)
-    gone = weakref.ref(total)
-    del function, total
+    first, second = Compiled(function), Compiled(function)
+    first(X), second(X)
+    gone = weakref.ref(total.handle)  # which owns the variable's memory
+    del function, total, first, second
     gc.collect()
     assert gone() is None
     np.testing.assert_array_equal(Compiled(counter(1.0, step=7.0)[0])(X)["x"], X + 45)

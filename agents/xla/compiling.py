@@ -4,6 +4,7 @@ import gc
 import threading
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import psutil
 import tensorflow as tf
@@ -13,9 +14,10 @@ from agents.xla.fingerprint import fingerprint
 _TRACING = threading.RLock()
 
 # TensorFlow keeps whatever XLA compiles until the process ends, and has no call that frees it.
-# So functions that do the same arithmetic share one program. It holds none of their variables.
-_SHARED: dict[tuple[str, str], Any] = {}
-_MAX_SHARED = 64  # each keeps its graph, of a few megabytes
+# So functions that do the same arithmetic share one program, which each runs on its own variables.
+_PROGRAMS: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
+# Keeping a program keeps its graph too, so it is kept only once it has been wanted a second time.
+_KEPT: dict[tuple[str, str], Any | None] = {}
 
 
 class Compiled:
@@ -52,16 +54,23 @@ class Compiled:
             _COLLECTOR.traces += 1
             _COLLECTOR.collect_if_due()
             traced = function.get_concrete_function(*tensors)
-            return _shared(traced), list(traced.captured_inputs)
+            program, variables = _shared(traced), list(traced.captured_inputs)
+            _let_go_of_variables(traced.graph)
+            return program, variables
 
 
 def _shared(traced: Any) -> Any:
     """The program of an earlier function that did the same arithmetic, or else this one's."""
     key = fingerprint(traced), repr(traced.function_type.output)
-    program = _SHARED[key] = _SHARED.pop(key, traced.inference_fn)  # the latest goes last
-    if len(_SHARED) > _MAX_SHARED:
-        del _SHARED[next(iter(_SHARED))]
+    program = _PROGRAMS.setdefault(key, traced.inference_fn)
+    _KEPT[key] = program if key in _KEPT else None
     return program
+
+
+def _let_go_of_variables(graph: Any) -> None:
+    """Or a kept program would keep the weights and the replay buffer of the agent that made it."""
+    graph.function_captures.clear()
+    _ = graph.captures  # the graph caches this list, and empties it only when it is next read
 
 
 class _Collector:
