@@ -69,6 +69,19 @@ def test_a_shared_program_outlives_the_function_that_it_came_from_and_does_not_k
     np.testing.assert_array_equal(Compiled(counter(1.0, step=7.0)[0])(X)["x"], X + 45)
 
 
+def test_a_tf_function_that_a_program_calls_still_works_by_itself():
+    weight = tf.Variable(2.0)
+
+    @tf.function(autograph=False)
+    def cubed(x):
+        return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * weight), (0, x))[1]
+
+    np.testing.assert_array_equal(Compiled(lambda x: cubed(x) + 1)(X), 8 * X + 1)
+    with tf.GradientTape() as tape:
+        total = tf.reduce_sum(cubed(tf.constant(X)))
+    assert float(tape.gradient(total, weight)) == 12 * X.sum()
+
+
 def test_a_deleted_agent_is_freed_without_waiting_for_pythons_collector():
     env = gym.make("CartPole-v1")
     agent = small("a2c", env)

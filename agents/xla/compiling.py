@@ -55,7 +55,7 @@ class Compiled:
             _COLLECTOR.collect_if_due()
             traced = function.get_concrete_function(*tensors)
             program, variables = _shared(traced), list(traced.captured_inputs)
-            _let_go_of_variables(traced.graph)
+            _let_go_of_variables(traced)
             return program, variables
 
 
@@ -67,10 +67,16 @@ def _shared(traced: Any) -> Any:
     return program
 
 
-def _let_go_of_variables(graph: Any) -> None:
+def _let_go_of_variables(traced: Any) -> None:
     """Or a kept program would keep the weights and the replay buffer of the agent that made it."""
-    graph.function_captures.clear()
-    _ = graph.captures  # the graph caches this list, and empties it only when it is next read
+    for graph in traced.graph, *(child.graph for child in traced.inference_fn.children):
+        # Its own loops and branches count. Another `tf.function` that it calls is left alone.
+        owner = graph
+        while getattr(owner, "is_control_flow_graph", False):
+            owner = owner.outer_graph
+        if owner is traced.graph:
+            graph.function_captures.clear()
+            _ = graph.captures  # the graph caches this list, and empties it only when it is read
 
 
 class _Collector:
