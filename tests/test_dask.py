@@ -1,5 +1,6 @@
 """The same work on a real Dask cluster, over TLS."""
 
+import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +92,20 @@ def test_ending_the_command_frees_the_clusters_workers(sent, status, cluster, st
 
 
 @pytest.mark.slow
+def test_a_seed_under_way_on_a_cluster_is_not_lost(cluster, start, tmp_path):
+    flags = ["--steps", 1e10, "--seeds", 2, "--checkpoint-every", 0.2, "--out", tmp_path]
+    process = start("train", "a2c", "CartPole-v1", *flags, "--scheduler", cluster.address)
+    until((tmp_path / "seed-0" / "checkpoint.agent").exists)
+    process.kill()
+    process.wait()
+    until(lambda: not busy(cluster), 60)
+    run = pglab.Run(tmp_path / "seed-0")
+    steps = run.position.steps
+    run.config.changed(steps=steps + 1).write(run.folder / "config.json")
+    assert pglab.resume(run.folder, progress=False).position.steps == steps + 1024 > 1024
+
+
+@pytest.mark.slow
 def test_a3c_goes_on_when_a_dask_worker_dies(cluster, tmp_path, capsys):
     options = {"steps": 2400, "out": tmp_path, "progress": False, "checkpoint_every": 0.05}
     options |= small_settings("a3c", workers=2) | {"scheduler": cluster.client}
@@ -113,6 +128,41 @@ def test_a_sweep_runs_on_a_cluster(cluster, tmp_path):
         "a2c", Probe, space=space, scheduler=cluster.client, out=tmp_path, **counts
     )
     assert [trial.scores for trial in result.trials] == [[1.0]] * 3
+
+
+def filling():
+    """A maker of environments. On a worker each leaves memory behind, as compiling does."""
+    here = os.getpid()
+
+    def make():
+        if os.getpid() != here:
+            vars(os).setdefault("ballast", []).append(b"x" * 80_000_000)
+        return Probe()
+
+    return make
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nanny", ["--nanny", "--no-nanny"])
+def test_a_sweep_never_hangs_on_workers_whose_memory_has_filled(
+    nanny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE", "0.3")  # so 1.2 GB of the 4
+    cluster = Cluster(tmp_path / "cluster")
+    options = {"trials": 3, "seeds": 1, "final_seeds": 1, "test_episodes": 1, "steps": 16}
+    options |= {"envs": 1, "n_steps": 4}
+    options |= {"space": {"gamma": (0.5, 0.9)}, "scheduler": cluster.client, "progress": False}
+    try:
+        cluster.workers(1, [nanny, "--memory-limit", "4GB"])
+        if nanny == "--nanny":
+            result = pglab.sweep("a2c", filling(), out=tmp_path / "sweep", **options)
+            assert [trial.scores for trial in result.trials] == [[1.0]] * 3
+            assert "restarting it" in capsys.readouterr().err
+        else:
+            with pytest.raises(ConnectionError, match="no nanny to restart it"):
+                pglab.sweep("a2c", filling(), out=tmp_path / "sweep", **options)
+    finally:
+        cluster.close()
 
 
 @pytest.mark.slow

@@ -89,7 +89,7 @@ def test_a_study_survives_ctrl_c_and_a_killed_worker(start, tmp_path):
     os.killpg(process.pid, signal.SIGINT)  # as a terminal sends it
     assert process.wait(60) == 130
     printed = process.stderr.read()
-    assert printed.endswith(f"interrupted; the seeds that finished are saved in {folder}\n")
+    assert printed.endswith(f"interrupted; each seed's latest checkpoint is saved in {folder}\n")
     assert "Traceback" not in printed
     assert_all_end(family)
     with pytest.raises(InputError, match="unfinished"):

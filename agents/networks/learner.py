@@ -266,7 +266,7 @@ class Learner(Builder):
             scale.held.assign(scale.held | (self.checksum() != self._first_checksum))
 
     def prepare_fit(self, observations: Any) -> Any:
-        """Flatten a teacher's observations. A new policy takes its scale from them, and keeps it."""
+        """Flatten a teacher's observations. A new policy takes its scale from them, for good."""
         scale = self.observation_scale
         self.hold_scale_if_taught()
         if isinstance(observations, np.ndarray | tf.Tensor | list):

@@ -15,7 +15,7 @@ Layers = Sequence[keras.layers.Layer]
 
 
 class TrainingPass:
-    """The calls of some networks under one tape. Layers see each input once, and so do penalties."""
+    """The calls of some networks under one tape. No layer is applied twice to the same input."""
 
     def __init__(self, networks: Sequence[keras.Model]) -> None:
         self.networks = networks

@@ -21,7 +21,7 @@ _TABLES = (td, sarsa, q_learning, dyna)
 
 
 def agent_class(name: str) -> type[Agent]:
-    """A class that this process has, by `module:Name`, or by a bare name with the library's first."""
+    """A class that this process has, by `module:Name`. A bare name means the library's first."""
     if ":" in name:
         cls = among(name, DEFINED)
     else:

@@ -1,8 +1,10 @@
 """What local processes and a Dask cluster have in common. All work is written against this."""
 
+import math
 import sys
-from collections.abc import Callable, Collection
-from concurrent.futures import Executor, Future
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any, Protocol
 
 
@@ -26,6 +28,9 @@ class Engine(Protocol):
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Run a task wherever there is room, and again elsewhere if its process dies."""
 
+    def ask_each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """What a quick function returns in each process that has a disk of its own."""
+
     def hosts(self) -> dict[str, Executor]:
         """Each process by its name, for tasks that must come back to the same one."""
 
@@ -33,10 +38,21 @@ class Engine(Protocol):
         """Those of `hosts` that have gone without their tasks failing."""
 
     def result(self, future: Future[Any]) -> Any:
-        """What a task returned or raised, or `WorkerLostError`."""
+        """What a task that has ended returned or raised, or `WorkerLostError`."""
 
     def close(self) -> None:
         """Stop every task, and every process that was started."""
+
+
+def as_they_end(futures: Iterable[Future[Any]], seconds: float = math.inf) -> Iterator[Future[Any]]:
+    """Each future once it has ended, until all have or the time is up.
+
+    It waits a moment at a time, since on Windows Ctrl-C is not heard during a wait.
+    """
+    waiting, deadline = set(futures), time.monotonic() + seconds
+    while waiting and time.monotonic() < deadline:
+        ended, waiting = wait(waiting, 0.1, FIRST_COMPLETED)
+        yield from ended
 
 
 def say(news: str) -> None:

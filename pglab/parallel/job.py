@@ -1,14 +1,13 @@
 """A run's description, packed so that another process can train exactly what this one would."""
 
-import os
 import sys
 from typing import NamedTuple
 
 import cloudpickle
 import gymnasium as gym
 
-import agents
 from agents.errors import InputError
+from agents.subclassing.names import BODIES, find_body
 from pglab import catalogue, runtime
 from pglab.envs import PORTS
 from pglab.envs.making import EnvMaker
@@ -25,19 +24,23 @@ class Job(NamedTuple):
     @classmethod
     def pack(cls, config: Config, env: str | EnvMaker, tensorboard: bool = False) -> "Job":
         """With whatever this process has registered for it: an environment, a port or an agent."""
-        entry, own_class = catalogue.entry(config.agent), None
-        if entry.class_name not in agents.AGENT_MODULES and not entry.module:
-            from agents.storage.loading import agent_class
-
-            own_class = agent_class(entry.class_name)
+        entry, own_class = catalogue.entry(config.agent), catalogue.own_class(config.agent)
         spec = gym.registry.get(env) if isinstance(env, str) else None
-        registered = spec, PORTS.get(config.env or ""), entry, own_class, _keras_functions(config)
+        registered = (
+            spec,
+            PORTS.get(config.env or ""),
+            entry,
+            own_class,
+            _bodies(config),
+            _keras_functions(config),
+        )
         try:
             definitions = cloudpickle.dumps((env, *registered))
         except Exception as error:
-            raise InputError(f"cannot send the environment to another process: {error}") from None
-        variables = {name: os.environ.get(name) for name in runtime.NUMERICS}
-        return cls(config, tensorboard, variables, definitions)
+            raise InputError(
+                f"cannot send the environment or the agent to another process: {error}"
+            ) from None
+        return cls(config, tensorboard, runtime.numerics(), definitions)
 
     def unpack(self) -> str | EnvMaker:
         """Make this process like the one that packed the job. Returns the environment."""
@@ -45,10 +48,13 @@ class Job(NamedTuple):
             runtime.configure_like(self.variables)
         env: str | EnvMaker
         try:
-            env, spec, port, entry, _, functions = cloudpickle.loads(self.definitions)
+            env, spec, port, entry, _, bodies, functions = cloudpickle.loads(self.definitions)
         except ImportError as error:
-            raise InputError(f"a worker cannot load the environment: {error}") from None
+            raise InputError(
+                f"a worker cannot load the environment or the agent: {error}"
+            ) from None
         catalogue.AGENTS[self.config.agent] = entry
+        BODIES.update(bodies)
         if spec is not None:
             gym.registry[spec.id] = spec
             PORTS.update({spec.id: port} if port else {})
@@ -57,6 +63,12 @@ class Job(NamedTuple):
 
             keras.saving.get_custom_objects().update(functions)
         return env
+
+
+def _bodies(config: Config) -> dict[str, object]:
+    settings = config.agent_settings()
+    names = {settings.shared_body, settings.actor_kwargs.body, settings.critic_kwargs.body}
+    return {name: find_body(name) for name in names if name is not None}
 
 
 def _keras_functions(config: Config) -> dict[str, object]:

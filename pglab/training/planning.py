@@ -145,7 +145,7 @@ def _require_effect(layer: Mapping[str, Any], planned: Config, discrete_actions:
         )
     if planned.steps and given.get("learning_starts", 0) > planned.steps:
         raise InputError(
-            f"learning_starts is above the run's {planned.steps:,} steps, so nothing would be learnt"
+            f"learning_starts is above the run's {planned.steps:,} steps, so nothing is learnt"
         )
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from pglab.analysis.evaluation import Trial, open_at_once, play_trial
 from pglab.envs.making import make
 from pglab.parallel.engine import Stop
 from pglab.parallel.job import Job
-from pglab.parallel.shipping import Files, pack_run, unpack_run
+from pglab.parallel.shipping import NAMES, Files, pack_run, unpack_run
 from pglab.runs.claiming import creating
 from pglab.training.failures import Failure
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from pglab.training.session import Trainer
 
 _kept = threading.local()  # a Dask worker may run several tasks at once
+_under_way: dict[tuple[str, int], Path] = {}  # the folder of each study's seed that is training
 
 
 def _trainer(job: Job, stop: Stop | None = None) -> "Trainer":
@@ -39,7 +41,9 @@ def prepare(job: Job) -> None:
     _trainer(job)
 
 
-def train_seed(job: Job, seed: int, home: Path | Files, stop: Stop) -> tuple[Files, Failure | None]:
+def train_seed(
+    job: Job, study: str, seed: int, home: Path | Files, stop: Stop
+) -> tuple[Files, Failure | None]:
     """Complete a seed's run: in its folder, or from its files, which are then sent back.
 
     A failure is returned, not raised, so that the checkpoint that it left is sent back too.
@@ -47,13 +51,26 @@ def train_seed(job: Job, seed: int, home: Path | Files, stop: Stop) -> tuple[Fil
     config, failure = job.config.changed(seed=seed, seeds=None), None
     with tempfile.TemporaryDirectory(prefix="pglab-") as scratch:
         folder = home if isinstance(home, Path) else unpack_run(home, Path(scratch))
+        _under_way[study, seed] = folder
         try:
             _trainer(job, stop).train_member(folder, config)
         except KeyboardInterrupt:  # it was asked to stop, and raising that would end a Dask worker
             return {}, None
         except Exception as error:
             failure = Failure.of(error).portable()
+        finally:
+            _under_way.pop((study, seed), None)
         return {} if isinstance(home, Path) else pack_run(folder), failure
+
+
+def checkpoints(study: str) -> dict[int, Files]:
+    """The files of this study's seeds that are training here, as far as they have a checkpoint."""
+    found = {}
+    for (owner, seed), folder in _under_way.copy().items():
+        with suppress(OSError):  # it may end, and be deleted, at any moment
+            if owner == study and (files := pack_run(folder, board=False)).keys() >= set(NAMES):
+                found[seed] = files
+    return found
 
 
 def score_seed(job: Job, trial: Trial, stop: Stop) -> float | Failure | None:
