@@ -45,7 +45,7 @@ class AdvantageActorCriticAgent(Agent):
         actor, critic = self.settings.actor_kwargs, self.settings.critic_kwargs
         self.actor_net = self.build_network(output_size=self.action_n, **actor)
         self.critic_net = self.build_network(output_size=1, **critic)
-        self.complete()  # whatever a subclass adds
+        self.finish_building()  # whatever a subclass adds
 
     def build_network(
         self,
@@ -59,8 +59,8 @@ class AdvantageActorCriticAgent(Agent):
     ) -> keras.Model:
         layers = [keras.Input((input_size or self.observations.size,))]
         for hidden_size in hidden_sizes:
-            layers.append(self.dense(hidden_size, activation))
-        layers.append(self.dense(output_size, output_activation))
+            layers.append(self.seeded_dense(hidden_size, activation))
+        layers.append(self.seeded_dense(output_size, output_activation))
         model = keras.Sequential(layers)
         model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss)
         return model
@@ -81,7 +81,7 @@ class AdvantageActorCriticAgent(Agent):
         truncated: bool = False,
     ) -> dict[str, float] | None:
         """Remember a step, and update when a batch is whole. The chapter's batch is one step."""
-        batch = self.remember(observation, action, reward, next_observation, done, truncated)
+        batch = self.remember_step(observation, action, reward, next_observation, done, truncated)
         if batch is None:
             return None
         return self.learn_from(batch)  # this runs `update`
@@ -99,7 +99,7 @@ class AdvantageActorCriticAgent(Agent):
             discount, following = discounts(self._discount.read(rollout), rollout.ended, self.gamma)
             self._discount.write(following)
 
-        with tf.GradientTape() as tape, self.training(self.actor_net, self.critic_net):
+        with tf.GradientTape() as tape, self.training_mode(self.actor_net, self.critic_net):
             pi = self.policy(x)
             actor_loss = -tf.reduce_mean(discount * td_error * pi.log_prob(rollout.actions))
             entropy = tf.reduce_mean(pi.entropy())

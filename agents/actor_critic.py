@@ -46,7 +46,7 @@ class ActorCriticAgent(Agent):
         repeat(self.settings.critic_epochs, train_critics)
         q, v = self.value(pair, self.q_net), self.value(x)
 
-        with tf.GradientTape() as tape, self.training(self.actor_net):
+        with tf.GradientTape() as tape, self.training_mode(self.actor_net):
             pi = self.policy(x)
             actor_loss = -tf.reduce_mean((q - v) * pi.log_prob(rollout.actions))
             entropy = tf.reduce_mean(pi.entropy())

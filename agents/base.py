@@ -27,6 +27,8 @@ class Agent(Adaptable):
     from `numpy.random` and kept as `agent.seed`.
     """
 
+    diagnostics: dict[str, float]  # those of the latest update
+
     def __init__(
         self,
         env: gym.Env[Any, Any] | Spaces,
@@ -36,7 +38,7 @@ class Agent(Adaptable):
         **settings: Any,
     ) -> None:
         self.set_up(env, actor_kwargs, critic_kwargs, gamma, **settings)
-        self.complete()
+        self.finish_building()
 
     def decide(self, observation: Any, greedy: bool = False) -> Any:
         """An action for the environment: a sample from the policy or, if `greedy`, its mode."""
@@ -56,7 +58,7 @@ class Agent(Adaptable):
 
         `done` means that nothing follows. `truncated` ends the episode but keeps the bootstrap.
         """
-        batch = self.remember(observation, action, reward, next_observation, done, truncated)
+        batch = self.remember_step(observation, action, reward, next_observation, done, truncated)
         return None if batch is None else self.learn_from(batch)
 
     # What `decide` and `learn` are made of
@@ -75,7 +77,7 @@ class Agent(Adaptable):
                 del self._unclipped[next(iter(self._unclipped))]
         return action
 
-    def remember(
+    def remember_step(
         self,
         observation: Any,
         action: Any,
@@ -166,8 +168,8 @@ class Agent(Adaptable):
         return made
 
     def forget_experience(self) -> None:
-        self.buffer = Buffer(self.settings, self.sizes)
-        self.diagnostics: dict[str, float] = {}  # those of the latest update
+        self.buffer = Buffer(self.settings, self.network_sizes)
+        self.diagnostics = {}
         self._unclipped: dict[bytes, Array] = {}
         self._between_episodes = self._at_time_limit = False
 

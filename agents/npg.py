@@ -52,7 +52,7 @@ class NaturalPolicyGradientAgent(SurrogateAgent):
 
     def objective(self, samples: Samples) -> tf.Tensor:
         """J, less any penalties of the actor's layers."""
-        with self.training(self.actor_net) as training:
+        with self.training_mode(self.actor_net) as training:
             pi = self.policy(samples.x)
         return self.with_entropy_bonus(samples.surrogate(pi), pi) - sum(training.penalties)
 

@@ -28,7 +28,7 @@ class PPOAgent(SurrogateAgent):
         samples, diagnostics = self.samples(rollout)
 
         def step(batch: Samples) -> None:
-            with tf.GradientTape() as tape, self.training(self.actor_net, self.critic_net):
+            with tf.GradientTape() as tape, self.training_mode(self.actor_net, self.critic_net):
                 actor_loss = -self.objective(batch, self.policy(batch.x))
                 critic_loss = self.critic_loss(batch.returns, self.value(batch.x))
             self.descend(tape, actor_loss, critic_loss)

@@ -40,7 +40,7 @@ class ReinforceAgent(Agent):
         returns = to_go if self.settings.reward_to_go else tf.broadcast_to(to_go[0], to_go.shape)
         baseline = self.baseline(x, returns, valid)
 
-        with tf.GradientTape() as tape, self.training(self.actor_net):
+        with tf.GradientTape() as tape, self.training_mode(self.actor_net):
             pi = self.policy(x)
             terms = (returns - baseline) * pi.log_prob(rollout.actions)
             if self.settings.entropy_bonus:
@@ -70,4 +70,4 @@ class ReinforceAgent(Agent):
                 self._past_average.assign_add(share * (mean(returns, valid) - before))
                 return before
             case number:
-                return self.scaled(tf.constant(number))
+                return self.scaled_rewards(tf.constant(number))

@@ -166,15 +166,15 @@ def preset_values(agent: str, preset: str, env: str | None, clips: bool = False)
     """The preset's values for any environment, changed by those for this one."""
     parent = parent_of(agent, clips)
     # An agent with no parent in the library runs with its class's defaults.
-    bare = {ANY_ENV: {"steps": 100_000}}
+    bare: dict[str, dict[str, Any]] = {ANY_ENV: {"steps": 100_000}}
     named = presets()[parent] if parent else {NO_PRESET: bare, "tuned": bare}
     if preset not in named:
         raise InputError(f"{agent} has no preset {preset!r}; choose from {', '.join(named)}")
     keys = [ANY_ENV, "ported", env] if env in PORTS else [ANY_ENV, env]
-    layers = [named[preset][key] for key in keys if key in named[preset]]
+    layers = [named[preset][key] for key in keys if key and key in named[preset]]
     if not layers:
         raise InputError(f"the {preset} preset of {agent} is for {', '.join(named[preset])} only")
-    values = reduce(merged, layers, {})
+    values: dict[str, Any] = reduce(merged, layers, {})
     return _inherited(values, cls) if (cls := own_class(agent)) else values
 
 

@@ -58,9 +58,10 @@ def test_the_order_of_operands_and_of_results_tells_functions_apart():
     assert len({digest(form) for form in forms}) == 3
 
 
-def test_a_shared_program_outlives_the_function_that_it_came_from_and_does_not_keep_it():
+def test_a_shared_program_outlives_its_function_and_keeps_no_later_ones_variables():
+    first = Compiled(counter(0.0, step=7.0)[0])
     function, total = counter(0.0, step=7.0)
-    first, second = Compiled(function), Compiled(function)
+    second = Compiled(function)
     first(X), second(X)
     gone = weakref.ref(total.handle)  # which owns the variable's memory
     del function, total, first, second

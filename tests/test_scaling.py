@@ -157,10 +157,10 @@ def test_a_policy_that_is_not_learning_is_not_moved_by_its_scale(name):
     play_qlearning(env, agent, train=True, seed=0)
     network, x = agent.acting_network, np.float32(np.eye(4))
     network.optimizer.learning_rate = 0.0
-    before, updates = agent.outputs(x, network).numpy(), agent.updates
+    before, updates = agent.raw_outputs(x, network).numpy(), agent.updates
     play_qlearning(env, agent, train=True, seed=1)
     assert agent.updates > updates
-    np.testing.assert_array_equal(agent.outputs(x, network), before)
+    np.testing.assert_array_equal(agent.raw_outputs(x, network), before)
 
 
 def test_a_held_scale_lets_go_of_a_feature_that_is_always_clipped():

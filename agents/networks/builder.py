@@ -1,6 +1,7 @@
 """The part of every agent that makes its networks, and keeps the list of all that it must save."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import keras
@@ -43,11 +44,13 @@ class Builder:
         self.observations = self.observations_class(self.observation_space)
         self.actions = action_codec(self.action_space)
         self.layout = Layout(self.observations.size, self.actions.size)
-        self.sizes = self.observations.flat_size, self.actions.output_size
-        settings.require_room(*self.sizes)
+        self.network_sizes = self.observations.flat_size, self.actions.output_size
+        settings.require_room(*self.network_sizes)
         for name in "actor_kwargs", "critic_kwargs":
-            if (size := getattr(settings, name).input_size) not in (None, self.sizes[0]):
-                raise InputError(f"input_size is {size}, but observations have {self.sizes[0]}")
+            if (size := getattr(settings, name).input_size) not in (None, self.network_sizes[0]):
+                raise InputError(
+                    f"input_size is {size}, but observations have {self.network_sizes[0]}"
+                )
 
         # The agent draws from no global random state, so agents cannot disturb each other.
         # Spawned, or it would repeat the stream of an environment reset with the same seed.
@@ -59,6 +62,7 @@ class Builder:
         self.networks: dict[str, Any] = {}
         self.optimizations: dict[str, Optimization] = {}
         self.per_env: dict[str, PerEnv] = {}
+        self._layer_numbers = count()
         self._steps = self.add_variable("steps", np.float64(0))
         running_return = self.add_per_env("running_return", 0.0)
 
@@ -117,9 +121,11 @@ class Builder:
         learning_rate: float = 0.01,
     ) -> keras.Model:
         """A compiled multilayer perceptron. An override may return any Keras model."""
-        hidden = [self.dense(size, activation) for size in hidden_sizes]
+        hidden = [self.seeded_dense(size, activation) for size in hidden_sizes]
         inputs = keras.Input((input_size or self.observations.flat_size,))
-        model = keras.Sequential([inputs, *hidden, self.dense(output_size, output_activation)])
+        model = keras.Sequential(
+            [inputs, *hidden, self.seeded_dense(output_size, output_activation)]
+        )
         model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss)
         return model
 
@@ -135,11 +141,13 @@ class Builder:
 
     # What it builds with
 
-    def dense(self, units: int, activation: Any = None) -> keras.layers.Dense:
+    def seeded_dense(self, units: int, activation: Any = None) -> keras.layers.Dense:
         """Keras's Dense layer with its usual Glorot weights, drawn from the agent's seed."""
         glorot = keras.initializers.GlorotUniform(seed=self._new_seed())
         function = lookup("activation", activation)
-        return keras.layers.Dense(int(units), function, kernel_initializer=glorot)
+        # TensorFlow caches something for every new name, and Keras's own numbering never repeats.
+        name = f"layer_{next(self._layer_numbers)}"
+        return keras.layers.Dense(int(units), function, kernel_initializer=glorot, name=name)
 
     def build_actor(self, head: keras.layers.Layer, outputs: int | None = None) -> keras.Model:
         """`head` is the last layer, whose `distribution` turns the outputs into a policy."""
@@ -201,7 +209,7 @@ class Builder:
         raise NotImplementedError
 
     def _actor_model(self, outputs: int) -> keras.Model:
-        kwargs = {**self.settings.actor_kwargs, "input_size": None}
+        kwargs: dict[str, Any] = {**self.settings.actor_kwargs, "input_size": None}
         return self.build_network(output_size=outputs, loss="categorical_crossentropy", **kwargs)
 
     def _add_actor(self, model: Any, head: Any, outputs: int | None = None) -> keras.Model:

@@ -26,7 +26,7 @@ MAX_DIAGNOSTICS = 12
 class Update:
     """What has happened so far in the update that is being traced."""
 
-    training: TrainingPass | None = None  # the latest `training` block
+    training: TrainingPass | None = None  # the latest `training_mode` block
     in_block: bool = False
     called: set[keras.Model] = field(default_factory=set)
     trained: set[keras.Model] = field(default_factory=set)
@@ -51,7 +51,7 @@ class Learner(Builder):
     def policy(self, x: tf.Tensor, network: keras.Model | None = None) -> Any:
         """pi(. | x), such as a `Categorical` or a `Gaussian`, from the actor's outputs."""
         network = self.actor_net if network is None else network
-        return network.layers[-1].distribution(self.outputs(x, network))
+        return network.layers[-1].distribution(self.raw_outputs(x, network))
 
     def value(self, x: tf.Tensor, network: Any = None) -> tf.Tensor:
         """V(x), [...] for x of [..., size], in the units of the rewards that `update` sees."""
@@ -59,9 +59,9 @@ class Learner(Builder):
 
     def values(self, x: tf.Tensor, network: Any = None) -> tf.Tensor:
         """All of a critic's outputs, such as Q(x, a) for each a, in the same units."""
-        return self.outputs(x, self.critic_net if network is None else network)
+        return self.raw_outputs(x, self.critic_net if network is None else network)
 
-    def outputs(self, x: tf.Tensor, network: Any) -> tf.Tensor:
+    def raw_outputs(self, x: tf.Tensor, network: Any) -> tf.Tensor:
         """What the model from `build_network` gives, [..., outputs] for x of [..., size]."""
         if isinstance(network, Target):
             with network.weights_in_use():
@@ -76,7 +76,7 @@ class Learner(Builder):
         return training.apply(layers, x, self.programs.through)
 
     @contextmanager
-    def training(self, *networks: keras.Model) -> Iterator[TrainingPass]:
+    def training_mode(self, *networks: keras.Model) -> Iterator[TrainingPass]:
         """Use it with a tape. Within it these networks run in Keras's training mode."""
         self._now.training, self._now.in_block = TrainingPass(networks), True
         self._now.trained.update(networks)
@@ -86,12 +86,12 @@ class Learner(Builder):
             self._now.in_block = False
 
     def descend(self, tape: tf.GradientTape, *losses: tf.Tensor) -> None:
-        """One optimiser step for the networks of the latest `training` block.
+        """One optimiser step for the networks of the latest `training_mode` block.
 
         It lowers the sum of `losses` and of the layers' own penalties.
         """
         if (training := self._now.training) is None:
-            raise InputError("descend follows a block `with tape, self.training(network):`")
+            raise InputError("descend follows a block `with tape, self.training_mode(network):`")
         weights = [w for network in training.networks for w in self.own_weights(network)]
         found = tape.gradient([*losses, *training.penalties], weights) if weights else []
         gradients = {id(w): g for w, g in zip(weights, found, strict=True) if g is not None}
@@ -103,7 +103,8 @@ class Learner(Builder):
 
     def gradients(self, rollout: Rollout) -> tuple[list[tf.Tensor], list[tf.Tensor], Diagnostics]:
         """Run `update` without its steps: the actor's gradients, the critic's, and diagnostics."""
-        self._now.withheld = withheld = {}
+        withheld: dict[int, tf.Tensor] = {}
+        self._now.withheld = withheld
         try:
             diagnostics = self.update(rollout)
         finally:
@@ -137,7 +138,7 @@ class Learner(Builder):
         network: keras.Model | None = None,
     ) -> tf.Tensor:
         """One step of `critic_net.fit(x, targets)`. Returns the loss before it."""
-        with tf.GradientTape() as tape, self.training(network or self.critic_net):
+        with tf.GradientTape() as tape, self.training_mode(network or self.critic_net):
             values = self.value(x) if network is None else self.value(x, network)
             loss = self.critic_loss(targets, values, weights)
         self.descend(tape, loss)
@@ -214,9 +215,9 @@ class Learner(Builder):
         return rollout._replace(rewards=self.rewards_for_update(rollout.rewards))
 
     def rewards_for_update(self, rewards: tf.Tensor) -> tf.Tensor:
-        return self.scaled(rewards)
+        return self.scaled_rewards(rewards)
 
-    def scaled(self, rewards: tf.Tensor) -> tf.Tensor:
+    def scaled_rewards(self, rewards: tf.Tensor) -> tf.Tensor:
         """Rewards in the units that the critic learns in."""
         return rewards if self.reward_scale is None else self.reward_scale.scaled(rewards)
 
@@ -227,7 +228,7 @@ class Learner(Builder):
             if network in self._now.called and network not in self._now.trained:
                 raise InputError(
                     f"the {name} has {kinds[0]}, which this update would ignore; compute its loss "
-                    "within `with tape, self.training(network):`, and then call self.descend"
+                    "within `with tape, self.training_mode(network):`, and then call self.descend"
                 )
         if not isinstance(diagnostics, dict) or len(diagnostics) > MAX_DIAGNOSTICS:
             raise InputError(f"update should return a dict of up to {MAX_DIAGNOSTICS} numbers")

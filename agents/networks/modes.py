@@ -53,7 +53,7 @@ def differ_in_training(network: keras.Model) -> list[str]:
             for layer in inner_layers(network):
                 y = layer(y, training=training)
             outputs.append(y)
-    return [] if np.allclose(*outputs, rtol=1e-5, atol=1e-7) else suspects
+    return [] if np.allclose(outputs[0], outputs[1], rtol=1e-5, atol=1e-7) else suspects
 
 
 def need_training_mode(network: keras.Model) -> list[str]:

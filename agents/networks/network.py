@@ -3,7 +3,7 @@
 [observation scale]  ->  what `build_network` made  ->  [a policy's head, or a critic's units]
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -21,12 +21,11 @@ class Ending(keras.layers.Layer):
 class Network(keras.Sequential):
     """An ordinary Sequential model, which also takes observations in their own shape."""
 
-    def prepare_fit(self, observations: Any) -> Any:
-        """The agent replaces this, to hear that its policy is being taught by `fit`."""
-        return observations
+    # The agent sets this, to hear that its policy is being taught by `fit`.
+    prepare_fit: Callable[[Any], Any] | None = None
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return super().fit(self.prepare_fit(x), *args, **kwargs)
+        return super().fit(self.prepare_fit(x) if self.prepare_fit else x, *args, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         if len(inputs.shape) > 2:

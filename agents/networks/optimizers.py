@@ -26,7 +26,7 @@ class Optimization:
         self._as_built = self._recipe()
         # The learning rate before any decay, and as the decay last left it.
         rate = float(network.optimizer.learning_rate)
-        self.rates = tf.Variable(np.float32([rate, rate]), trainable=False)
+        self.rates = tf.Variable([rate, rate], trainable=False)
 
     @property
     def has_schedule(self) -> bool:

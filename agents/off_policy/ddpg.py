@@ -43,9 +43,9 @@ class DDPGAgent(ReplayAgent):
         y = td_targets(batch, self.q(next_x, next_actions, self.target_critic), self.gamma)
         critic_loss = self.fit_q(self.critic_net, batch, y)
 
-        with tf.GradientTape() as tape, self.training(self.actor_net):
+        with tf.GradientTape() as tape, self.training_mode(self.actor_net):
             actor_loss = -tf.reduce_mean(self.q(x, self.policy(x).mean))
-            u = self.outputs(x, self.actor_net)
+            u = self.raw_outputs(x, self.actor_net)
             # Far out, tanh is flat, and an actor that has strayed there could never come back.
             excess = tf.reduce_mean(tf.nn.relu(tf.abs(u) - 2.0) ** 2)
             loss = actor_loss + self.settings.saturation_penalty * excess

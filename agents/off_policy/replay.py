@@ -63,7 +63,7 @@ class ReplayAgent(Agent):
 
         def step(i: tf.Tensor) -> Sequence[tf.Tensor]:
             batch = self.layout.unpack(tf.gather(rows, i))
-            figures = self.gradient_step(batch._replace(rewards=self.scaled(batch.rewards)))
+            figures = self.gradient_step(batch._replace(rewards=self.scaled_rewards(batch.rewards)))
             self.move_targets()
             return figures
 
@@ -105,7 +105,7 @@ class ReplayAgent(Agent):
 
     def fit_q(self, network: keras.Model, batch: Rollout, targets: tf.Tensor) -> tf.Tensor:
         """One step of Q(s, a) towards `targets`. Returns the loss before it."""
-        with tf.GradientTape() as tape, self.training(network):
+        with tf.GradientTape() as tape, self.training_mode(network):
             loss = self.critic_loss(targets, self.q(batch.observations, batch.actions, network))
         self.descend(tape, loss)
         return loss

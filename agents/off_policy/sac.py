@@ -50,7 +50,7 @@ class SACAgent(ReplayAgent):
         y = td_targets(batch, next_values, self.gamma)
         critic_loss = sum(self.fit_q(critic, batch, y) for critic in self.critics) / 2
 
-        with tf.GradientTape() as tape, self.training(self.actor_net):
+        with tf.GradientTape() as tape, self.training_mode(self.actor_net):
             values, entropy = self.soft_value(batch.observations, self.critics)
             actor_loss = -tf.reduce_mean(values)
         self.descend(tape, actor_loss)

@@ -35,7 +35,7 @@ def arrays_from_format_1(agent: Any, old: Mapping[str, Array]) -> dict[str, Arra
         rate = agent.networks[network].optimizer.learning_rate
         first, last = optimization.rates.numpy()
         last = next((old[name] for name, v in variables.items() if v is rate), last)
-        arrays[f"{network}/rates"] = np.float32([first, last])
+        arrays[f"{network}/rates"] = np.array([first, last], np.float32)
     if agent.observations.size != (states := agent.observations.flat_size):
         # A table's pending steps had one-hot states.
         rows = old["buffer"].reshape(-1, 2 * states + 5)

@@ -34,7 +34,7 @@ _KEPT_ELSEWHERE = {
 
 class Adaptable(Learner, metaclass=AgentType):
     settings_class: ClassVar[type[Settings]]
-    order: Order
+    _order: Order
     programs: Programs
     updates: int
     _guarded: set[str]  # the attributes whose assignment needs more than storing
@@ -65,13 +65,13 @@ class Adaptable(Learner, metaclass=AgentType):
         if isinstance(env, gym.vector.VectorEnv) or not hasattr(env, "action_space"):
             raise InputError(f"an agent is built from one Gymnasium environment, not {env!r:.60}")
         networks = {"actor_kwargs": actor_kwargs or {}, "critic_kwargs": critic_kwargs or {}}
-        given = {**networks, "gamma": gamma, **settings, **self.order.extra}
+        given = {**networks, "gamma": gamma, **settings, **self._order.extra}
         if (seed := given.pop("seed", None)) is None:
             seed = np.random.randint(2**32, dtype=np.int64)  # so `numpy.random.seed` fixes the run
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"seed should be a whole number from 0, not {seed!r}")
         self.given_settings = with_names(given)
-        stored = self.order.stored
+        stored = self._order.stored
         vars(self)["settings"] = self.settings_class.check(stored or self.given_settings)
         if stored is None:
             require_effect(self.given_settings, type(self), self.settings, is_discrete(env))
@@ -83,7 +83,7 @@ class Adaptable(Learner, metaclass=AgentType):
         self.make_programs()
         self._is_complete = False
 
-    def complete(self) -> None:
+    def finish_building(self) -> None:
         """Build the networks that are still missing, and whatever else the algorithm keeps."""
         self.build_networks()
         self.build()
@@ -93,7 +93,7 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def ensure_set_up(self) -> None:
         if "settings" not in vars(self):
-            order, fields = self.order, self.settings_class.model_fields
+            order, fields = self._order, self.settings_class.model_fields
             order.calls_parent = False
             given = {n: v for n, v in order.arguments.items() if n in fields or n == "seed"}
             self.set_up(order.env, **{**given, **order.assigned})
@@ -101,7 +101,7 @@ class Adaptable(Learner, metaclass=AgentType):
     def finish_construction(self) -> None:
         self.ensure_set_up()
         if not self._is_complete:
-            self.complete()
+            self.finish_building()
         self._keep_own_variables()
         self.check_networks()
         self._check_overrides()
@@ -112,9 +112,9 @@ class Adaptable(Learner, metaclass=AgentType):
     def own_arguments(self) -> dict[str, Any]:
         """What `__init__` was given that the settings and the seed do not stand for."""
         known = {*self.settings_class.model_fields, "seed"}
-        if not self.order.calls_parent:  # it may read these in a way of its own
+        if not self._order.calls_parent:  # it may read these in a way of its own
             known -= {"actor_kwargs", "critic_kwargs"}
-        return with_names({n: v for n, v in self.order.arguments.items() if n not in known})
+        return with_names({n: v for n, v in self._order.arguments.items() if n not in known})
 
     def forget_experience(self) -> None:
         raise NotImplementedError
@@ -143,7 +143,7 @@ class Adaptable(Learner, metaclass=AgentType):
             raise InputError(
                 f"{name}.gradients would not be called; override update, with its tape"
             )
-        asked = self.order.stored is None and self.given_settings.get("decay_steps")
+        asked = self._order.stored is None and self.given_settings.get("decay_steps")
         if asked and scheduled and all(scheduled):
             raise InputError("decay_steps would have no effect: each optimizer has a schedule")
 
@@ -179,11 +179,11 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def __getattr__(self, name: str) -> Any:
         """A setting can be read as an attribute, since it can be assigned as one."""
-        if name in self.settings_class.model_fields and "order" in vars(self):
+        if name in self.settings_class.model_fields and "_order" in vars(self):
             if "settings" in vars(self):
                 return getattr(self.settings, name)
-            if name in self.order.assigned:
-                return self.order.assigned[name]
+            if name in self._order.assigned:
+                return self._order.assigned[name]
         return object.__getattribute__(self, name)  # raises the usual error
 
     def _assigned_specially(self, name: str, value: Any) -> bool:
@@ -220,8 +220,8 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def _change_setting(self, name: str, value: Any) -> None:
         if "settings" not in vars(self):
-            self.order.assigned[name] = value
-        elif self._is_built or self.order.stored is None:
+            self._order.assigned[name] = value
+        elif self._is_built or self._order.stored is None:
             changed = self._checked_change(name, value)
             self.given_settings[name] = changed.model_dump().get(name)
             if changed != self.settings:

@@ -88,13 +88,13 @@ def _construct(
     places = places or ["env"]
     arguments = {**dict(zip(places, args, strict=False)), **kwargs}
     agent = cls.__new__(cls)
-    vars(agent)["order"] = Order(arguments.pop(places[0], None), arguments, extra, stored)
+    vars(agent)["_order"] = Order(arguments.pop(places[0], None), arguments, extra, stored)
     with _building(extra.get("seed", kwargs.get("seed"))):
         vars(agent)["build_network"] = with_body(agent, agent.build_network)
         agent.__init__(*args, **kwargs)
         agent.finish_construction()
         del agent.build_network
-    agent.order.env = None  # a saved or copied agent must not hold the environment
+    agent._order.env = None  # a saved or copied agent must not hold the environment
     return agent
 
 

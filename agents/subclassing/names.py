@@ -37,7 +37,8 @@ def imported(name: str) -> Any:
 def subclasses(base: type) -> Iterator[type]:
     """`base` and every class that has been derived from it."""
     yield base
-    for cls in type.__subclasses__(base):
+    children: list[type] = base.__subclasses__()
+    for cls in children:
         yield from subclasses(cls)
 
 

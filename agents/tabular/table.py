@@ -47,10 +47,10 @@ class TabularAgent(Agent):
         zeros = keras.layers.Dense(columns, None, False, "zeros", dtype="float32")
         return Network([keras.Input((self.observations.flat_size,)), zeros, *head])
 
-    def outputs(self, x: tf.Tensor, network: keras.Model) -> tf.Tensor:
+    def raw_outputs(self, x: tf.Tensor, network: keras.Model) -> tf.Tensor:
         """The table's rows, for states given by their numbers or one-hot."""
         if x.shape[-1] == self.observations.flat_size > 1:
-            return super().outputs(x, network)
+            return super().raw_outputs(x, network)
         return tf.gather(network.layers[0].kernel.value, tf.cast(x[..., 0], tf.int32))
 
     def update(self, rollout: Rollout) -> Diagnostics:

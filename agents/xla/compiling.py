@@ -16,20 +16,22 @@ _TRACING = threading.RLock()
 # TensorFlow keeps whatever XLA compiles until the process ends, and has no call that frees it.
 # So functions that do the same arithmetic share one program, which each runs on its own variables.
 _PROGRAMS: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
-# Keeping a program keeps its graph too, so it is kept only once it has been wanted a second time.
+# Keeping a program keeps its graph and the variables that it was traced with. So it is kept only
+# once it has been wanted a second time, and only if those are small.
 _KEPT: dict[tuple[str, str], Any | None] = {}
+_SMALL_VARIABLES = 2**24  # numbers
 
 
 class Compiled:
     """`function`, compiled once for each set of argument shapes.
 
-    It calls the programs directly: for networks this small, `tf.function`'s own dispatch costs
-    more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
+    It calls concrete functions directly: for networks this small, `tf.function`'s own dispatch
+    costs more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._programs: dict[tuple[Any, ...], tuple[Any, list[tf.Tensor]]] = {}
+        self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
         _COLLECTOR.collect_if_due()
 
     @property
@@ -43,40 +45,31 @@ class Compiled:
         shapes = tuple(array.shape for array in arrays)
         if shapes not in self._programs:
             self._programs[shapes] = self._trace(tensors)
-        program, variables = self._programs[shapes]
-        return program.call_preflattened(tensors + variables)
+        return self._programs[shapes](*tensors)
 
-    def _trace(self, tensors: list[tf.Tensor]) -> tuple[Any, list[tf.Tensor]]:
-        """A program for such arguments, and the variables that this function gives it as well."""
+    def _trace(self, tensors: list[tf.Tensor]) -> Any:
         # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
         function = tf.function(self._function, jit_compile=True, autograph=False)
         with _TRACING:
             _COLLECTOR.traces += 1
             _COLLECTOR.collect_if_due()
-            traced = function.get_concrete_function(*tensors)
-            program, variables = _shared(traced), list(traced.captured_inputs)
-            _let_go_of_variables(traced)
-            return program, variables
+            return _shared(function.get_concrete_function(*tensors), tensors)
 
 
-def _shared(traced: Any) -> Any:
-    """The program of an earlier function that did the same arithmetic, or else this one's."""
+def _shared(traced: Any, tensors: list[tf.Tensor]) -> Any:
+    """`traced`, or a call of an earlier function that does the same arithmetic."""
     key = fingerprint(traced), repr(traced.function_type.output)
     program = _PROGRAMS.setdefault(key, traced.inference_fn)
-    _KEPT[key] = program if key in _KEPT else None
-    return program
+    numbers = sum(variable.shape.num_elements() for variable in traced.variables)
+    _KEPT[key] = program if key in _KEPT and numbers <= _SMALL_VARIABLES else None
+    if program is traced.inference_fn:
+        return traced
+    variables = list(traced.captured_inputs)
 
+    def call(*arguments: tf.Tensor) -> Any:
+        return program.call_with_captures(arguments, {}, variables)
 
-def _let_go_of_variables(traced: Any) -> None:
-    """Or a kept program would keep the weights and the replay buffer of the agent that made it."""
-    for graph in traced.graph, *(child.graph for child in traced.inference_fn.children):
-        # Its own loops and branches count. Another `tf.function` that it calls is left alone.
-        owner = graph
-        while getattr(owner, "is_control_flow_graph", False):
-            owner = owner.outer_graph
-        if owner is traced.graph:
-            graph.function_captures.clear()
-            _ = graph.captures  # the graph caches this list, and empties it only when it is read
+    return tf.function(call, autograph=False).get_concrete_function(*tensors)
 
 
 class _Collector:

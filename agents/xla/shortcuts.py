@@ -95,7 +95,7 @@ class Shortcuts(Programs):
             "LiteRT" in self._allowed
             and not tf.config.functions_run_eagerly()
             and self.agent.settings.batch[0] != 1  # there, acting ahead saves more
-            and not overridden(self.agent, "act", "policy", "outputs")
+            and not overridden(self.agent, "act", "policy", "raw_outputs")
             and lite.suits(self.agent, envs)
         )
 

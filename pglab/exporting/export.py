@@ -69,7 +69,7 @@ def _write_models(agent: "Agent", folder: Path) -> None:
     from agents.networks.building import in_float32
     from pglab.exporting.plain_policy import outputs, plain_policy
 
-    x = np.random.default_rng(0).normal(size=(16, agent.sizes[0])).astype(np.float32)
+    x = np.random.default_rng(0).normal(size=(16, agent.network_sizes[0])).astype(np.float32)
     try:
         with in_float32():
             model = plain_policy(agent)

@@ -103,7 +103,11 @@ def _without_optimizer(layer: Any) -> Any:
 
 
 def _translated(agent: Agent, keep_custom_layers: bool) -> keras.Model:
-    size, marking, usual = agent.sizes[0], _Marking(agent, keep_custom_layers), agent.programs
+    size, marking, usual = (
+        agent.network_sizes[0],
+        _Marking(agent, keep_custom_layers),
+        agent.programs,
+    )
     agent.programs = marking
     try:
         spec = tf.TensorSpec([BATCH, size])

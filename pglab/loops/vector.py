@@ -42,7 +42,7 @@ class VectorLoop:
             rows, ended = self._step(pool, running, recorder)
             for i, row in zip(running, rows, strict=True):
                 episodes[i].append(row)
-            require_end(len(episodes[running[0]]), self._agent.settings, self._agent.sizes)
+            require_end(len(episodes[running[0]]), self._agent.settings, self._agent.network_sizes)
             running = [i for i in running if i not in ended]
         return side_by_side(episodes)
 

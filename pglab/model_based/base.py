@@ -22,15 +22,15 @@ class ModelAgent(Agent):
 
     def set_up(self, env: gym.Env[Any, Any] | Spaces, *args: Any, **settings: Any) -> None:
         """Find the model too: the one that is named, or else the environment's own port."""
-        named = (self.order.stored or settings).get("model")
+        named = (self._order.stored or settings).get("model")
         name = settings["model"] = named or ported_id(env)
         if not isinstance(name, str) or name not in PORTS:
             raise InputError(
                 f"this agent needs the task's dynamics, and knows those of {', '.join(PORTS)}; "
                 "train on one of them unchanged, or name one as its model"
             )
-        if self.order.stored is not None:
-            self.order.stored = {**self.order.stored, "model": name}
+        if self._order.stored is not None:
+            self._order.stored = {**self._order.stored, "model": name}
         super().set_up(env, *args, **settings)
         vars(self)["model"] = load_port(name)  # assigning it would be taken for the setting
         if draws_noise(self.model, self.actions.size):

@@ -43,7 +43,7 @@ class FittedValueAgent(ModelAgent):
         """r + gamma V(s') for each action: [N, actions]."""
         state, rewards, terminated = self.successors(self.model.state_of(x))
         future = tf.where(terminated, 0.0, self.value(self.model.observe(state)))
-        return tf.reshape(self.scaled(rewards) + self.gamma * future, [x.shape[0], -1])
+        return tf.reshape(self.scaled_rewards(rewards) + self.gamma * future, [x.shape[0], -1])
 
     def policy(self, x: tf.Tensor, network: Any = None) -> Any:
         return self.exploration.distribution(self.look_ahead(x))

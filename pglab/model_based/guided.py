@@ -55,7 +55,7 @@ class GuidedPolicyAgent(ModelAgent):
         actions = self.in_range(taught(states))
 
         def imitate(_: tf.Tensor) -> list[tf.Tensor]:
-            with tf.GradientTape() as tape, self.training(self.actor_net):
+            with tf.GradientTape() as tape, self.training_mode(self.actor_net):
                 loss = tf.reduce_mean(self.kl(actions, self.mean_action(states)))
             self.descend(tape, loss)
             return [loss]

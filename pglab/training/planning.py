@@ -21,7 +21,7 @@ from pglab.runs.config import Config
 from pglab.runs.matching import trusted_env
 
 # The methods that each loop does without. Each is plain Python, which a faster loop cannot afford.
-_OF_SINGLE_STEPS = ("decide", "learn", "remember", "action_for", "begin_episode")
+_OF_SINGLE_STEPS = ("decide", "learn", "remember_step", "action_for", "begin_episode")
 _SKIPS = {
     "play": (),
     "vector": _OF_SINGLE_STEPS,
@@ -114,7 +114,7 @@ def plan(
 
 def _with_names(settings: dict[str, Any]) -> dict[str, Any]:
     """The user's settings with a name for each function, and each `module:body` imported."""
-    named = {
+    named: dict[str, Any] = {
         key: _with_names(dict(value)) if isinstance(value, Mapping) else value
         for key, value in settings.items()
     }
