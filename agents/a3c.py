@@ -114,6 +114,9 @@ class A3CWorker(A3CAgent):
         self._compute = Compiled(self._compute_push)
         self._assign = Compiled(lambda weights: Messages(self).take_weights(weights))
 
+    def counts_for(self, scale: Any) -> tf.Tensor:
+        return tf.constant(True)  # the global network decides, since it has the learning rates
+
     def _compute_push(self, table: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         messages = Messages(self)
         actor, critic, diagnostics = self.gradients(self.begin_update(self.layout.unpack(table)))

@@ -42,6 +42,12 @@ def test_your_own_environment(tmp_path):
 
 
 @pytest.mark.slow
+def test_your_own_network_and_agent(tmp_path):
+    run_page("docs/own-agent.md", tmp_path)  # its blocks hold their own assertions
+    assert (tmp_path / "runs/cautious/export/policy.keras").exists()
+
+
+@pytest.mark.slow
 def test_extending(tmp_path):
     run_page("docs/extending.md", tmp_path)  # its blocks hold their own assertions
     assert (tmp_path / "walk.py").exists()

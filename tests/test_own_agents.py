@@ -1,7 +1,7 @@
 """A user's own class, on every loop and in every verb."""
 
+import inspect
 import json
-import sys
 
 import gymnasium as gym
 import keras
@@ -119,7 +119,7 @@ def test_a_learn_written_by_hand_takes_the_librarys_steps():
 def test_train_gives_the_chapters_methods_the_presets(methods):
     options = {"steps": 256 if "build_network" in methods else 3, "progress": False}
     agent = pglab.train(pasted(*methods), bandit, gamma=0.5, **options).load_agent()
-    assert (agent.gamma, agent.actor_net.layers[-3].units) == (0.5, 64)
+    assert (agent.gamma, agent.actor_net.trainable_weights[0].shape) == (0.5, (1, 64))
     assert agent.settings.normalize_observations == ("learn" not in methods)
 
 
@@ -150,7 +150,7 @@ def test_a_five_argument_learn_that_only_calls_its_parent_changes_nothing(bootst
 def test_learn_is_three_calls_from_the_tape():
     class Watched(A2C):
         def update(self, rollout):
-            callers.extend(sys._getframe(depth).f_code.co_name for depth in (1, 2, 3))
+            callers.extend([frame.function for frame in inspect.stack()[1:4]])
             return super().update(rollout)
 
     callers = []

@@ -167,9 +167,14 @@ class Learner(Builder):
         That changes the policy a little. It happens after `update`, unless `update` has done it.
         """
         if (scale := self.observation_scale) is not None:
-            goal = tf.where(self.is_learning(self.acting_network), scale.goal(), scale.weights())
+            goal = tf.where(self.counts_for(scale), scale.goal(), scale.weights())
             scale.move(goal if weights is None else weights)
         self._now.scale_moved = True
+
+    def counts_for(self, scale: Any) -> tf.Tensor:
+        """A scale is part of its network, so it stands still while that network does."""
+        critic = self.networks.get("critic") if scale is self.reward_scale else None
+        return self.is_learning(critic or self.acting_network)
 
     def is_learning(self, network: keras.Model) -> tf.Tensor:
         """False if the user has frozen a network or set its learning rate to 0."""
@@ -204,13 +209,11 @@ class Learner(Builder):
             rollout = rollout._replace(terminated=rollout.ended)
         if self.settings.batch[0] is None and self._special_layers():
             rollout = rollout.padded_with_real_steps()  # zeros would spoil batch statistics
-        # A scale is part of its network, so it stands still while that network does.
         if self.observation_scale is not None:
-            counted = rollout.valid * tf.cast(self.is_learning(self.acting_network), tf.float32)
+            counted = rollout.valid * tf.cast(self.counts_for(self.observation_scale), tf.float32)
             self._now.seen += self.observation_scale.observe(rollout.observations, counted)
         if self.reward_scale is not None:
-            critic = self.networks.get("critic") or self.acting_network
-            counted = rollout.valid * tf.cast(self.is_learning(critic), tf.float32)
+            counted = rollout.valid * tf.cast(self.counts_for(self.reward_scale), tf.float32)
             self._now.seen += self.reward_scale.observe(rollout, counted, self.gamma)
         return rollout._replace(rewards=self.rewards_for_update(rollout.rewards))
 

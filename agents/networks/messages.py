@@ -17,6 +17,7 @@ class Messages:
     def __init__(self, agent: Any) -> None:
         actor, critic = agent.actor_net, agent.critic_net
         self._scales = [s for s in (agent.observation_scale, agent.reward_scale) if s is not None]
+        self._agent = agent
         self._trained = [*agent.own_weights(actor), *agent.own_weights(critic)]
         self._learnt = _distinct([*actor.weights, *critic.weights], self._scales)
         trained = set(map(id, self._trained))
@@ -50,7 +51,9 @@ class Messages:
         # A weight may have been frozen or freed since the worker computed this.
         are_gradients = tf.unstack(next(parts))
         for scale in self._scales:
-            scale.add(*(next(parts) for _ in scale.counted))
+            counts = self._agent.counts_for(scale)
+            seen = [next(parts) for _ in scale.counted]
+            scale.add(*(tf.where(counts, part, tf.zeros_like(part)) for part in seen))
         gradients = {}
         for weight, change, is_gradient in zip(self._learnt, changes, are_gradients, strict=True):
             if weight.trainable:

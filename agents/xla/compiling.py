@@ -48,8 +48,10 @@ class Compiled:
         return self._programs[shapes](*tensors)
 
     def _trace(self, tensors: list[tf.Tensor]) -> Any:
+        # The lambda gives all programs one signature, so that any caller can share them.
         # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
-        function = tf.function(self._function, jit_compile=True, autograph=False)
+        plain = self._function
+        function = tf.function(lambda *given: plain(*given), jit_compile=True, autograph=False)
         with _TRACING:
             _COLLECTOR.traces += 1
             _COLLECTOR.collect_if_due()
