@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -17,6 +18,10 @@ from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each of the tests' many collections would scan all of TensorFlow's modules
 
 
 @pytest.fixture

@@ -35,6 +35,7 @@ def run():
     return pglab.train("a2c", "CartPole-v1", steps=400, progress=False, **settings)
 
 
+@pytest.mark.slow
 def test_train_takes_flags_and_its_config_repeats_the_run(tmp_path):
     flags = "--steps 300 --envs 2 --n-steps 16 --actor.hidden-sizes 5 4 --actor.learning-rate 1e-2"
     flags += (
@@ -114,6 +115,7 @@ def test_an_unknown_flag_is_a_usage_error():
     assert "--gamma" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hidden", "command", "extra"),
     [
@@ -154,6 +156,7 @@ def test_a_study_is_evaluated_seed_by_seed():
         pglab.load_agent(study)
 
 
+@pytest.mark.slow
 def test_evaluation_of_an_endless_environment_stops_and_says_so():
     result = pglab.evaluate(small("a2c", Probe()), "NeverEnding-v0", episodes=2)
     assert (result.returns, result.cut) == ([10_000] * 2, 2)

@@ -190,6 +190,7 @@ def test_a_stranger_is_turned_away_and_a_lost_scheduler_is_named(start, tmp_path
         cluster.close()
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_does_not_answer_is_an_error_and_no_endless_wait(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"

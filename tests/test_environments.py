@@ -66,6 +66,7 @@ class Shifting(Probe):
         return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "loop"), LOOPS)
 def test_an_environment_may_change_the_action_in_place(agent, loop):
     changing, twin = (tiny(lambda b=b: Shifting(b), agent, loop=loop) for b in (True, False))
@@ -78,6 +79,7 @@ class Legacy(Probe):
         return super().reset(seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "loop"), LOOPS)
 def test_seeds_for_environments_fit_in_32_bits(agent, loop):
     run = tiny(Legacy, agent, loop=loop, seed=2**62)
@@ -151,6 +153,7 @@ class Licensed(Probe):
         Licensed.taken = False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "loop", "envs"), [("a2c", "vector", 1), ("a2c", "play", 4), slow("a3c", "play", 1)]
 )

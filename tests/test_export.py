@@ -53,6 +53,7 @@ def trained(space, name="ppo"):
     return agent
 
 
+@pytest.mark.slow
 def test_both_models_give_the_agents_actions_without_this_project(tmp_path):
     x = np.random.default_rng(0).normal([1000, 0], [2, 200], (50, 2)).astype(np.float32)
     np.save(tmp_path / "x.npy", x)
@@ -113,6 +114,7 @@ def parts(inputs):
     return keras.layers.Concatenate()(features)
 
 
+@pytest.mark.slow
 def test_a_users_own_policy_and_layers_are_exported_whatever_keras_is_set_to(tmp_path):
     box = spaces.Box(-9, 9, (10,))
     nested = spaces.Dict(picture=spaces.Box(0, 1, (3, 3, 1)), speed=spaces.Box(0, 1, (1,)))

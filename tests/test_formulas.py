@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from agents.experience.rollout import PerEnv
 from agents.formulas import discounts, explained_variance, lambda_returns, standardized, td_targets
-from agents.networks.scaling import ReturnUnits, Standardize, scale_rewards
+from agents.networks.running import ObservationScale, RewardScale
 from agents.policies import GREEDY, Categorical, Gaussian
 from tests.helpers import rollout
 
@@ -130,15 +130,16 @@ def test_running_statistics_are_those_of_all_valid_samples(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal([1000, 0], [0.1, 5], (3, 4, 5, 2)).astype(np.float32)
     valid = rng.random((3, 4, 5)) < 0.8
-    layer = Standardize(2)
+    scale = ObservationScale(2)
     for part, mask in zip(x, valid, strict=True):
-        layer.observe(tensor(part), tensor(mask))
+        scale.observe(tensor(part), tensor(mask))
+    scale.move(scale.goal())
     seen = x[valid].astype(np.float64)
-    np.testing.assert_allclose(layer(x[valid]), stats.zscore(seen), atol=1e-3)
+    np.testing.assert_allclose(scale.layer(x[valid]), stats.zscore(seen), atol=1e-3)
 
 
 def test_rewards_are_scaled_by_the_size_of_the_running_return():
-    units, running = ReturnUnits(1), PerEnv(1, 0.0)
-    scale_rewards(rollout([4, 2], truncated=[1, 0]), units, running, 0.5)
-    scaled = scale_rewards(rollout([2]), units, running, 0.5)
-    assert float(scaled.rewards[0, 0]) == pytest.approx(2 / np.sqrt(np.mean(np.square([4, 2, 3]))))
+    scale = RewardScale(PerEnv(1, 0.0))
+    for steps in rollout([4, 2], truncated=[1, 0]), rollout([2]):
+        scale.observe(steps, steps.valid, 0.5)
+    assert float(scale.scaled(2.0)) == pytest.approx(2 / np.sqrt(np.mean(np.square([4, 2, 3]))))

@@ -35,6 +35,7 @@ def crash():
     raise RuntimeError("the simulator crashed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "loop", "jobs"), [*((*case, 1) for case in LOOPS), slow("a3c", "play", 2)]
 )

@@ -41,6 +41,7 @@ def assert_all_end(processes):
     until(lambda: not any(map(running, processes)), 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", ["CartPole-v1", slow(lambda: coin(), id="function")])
 def test_a_seeds_result_is_the_same_with_one_job_and_with_two(env):
     # In this order, so that the processes start from a parent that has already run TensorFlow.
@@ -145,6 +146,7 @@ def test_impossible_jobs_are_refused(options, cause):
         pglab.train("a2c", "CartPole-v1", progress=False, **options)
 
 
+@pytest.mark.slow
 def test_a3c_workers_in_processes_teach_one_global_network():
     def make_env():
         return gym.wrappers.TransformReward(Probe(length=3), lambda _: os.getpid() / 1e4)

@@ -7,10 +7,12 @@ from gymnasium import spaces
 import pglab
 from agents import DivergedError, InputError
 from play import play_qlearning
-from tests.helpers import NAMES, small, small_settings, snapshot, value, weights
+from tests.helpers import NAMES, slow, small, small_settings, snapshot, value, weights
 from tests.probes import Probe, coin, endless_reward
 
-each_agent = pytest.mark.parametrize("name", NAMES)
+each_agent = pytest.mark.parametrize(
+    "name", [name if name in ("reinforce", "a2c", "ppo") else slow(name) for name in NAMES]
+)
 
 
 def trained(name, env, episodes, **settings):
@@ -37,6 +39,7 @@ def test_the_notes_preset_takes_a_time_limit_for_an_ending():
     assert value(run.load_agent(), 1) == pytest.approx(3.57, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["reinforce", "a2c", "a3c", "ppo"])
 def test_values_keep_their_units_under_the_default_preset(name):
     batch = {} if name in ("reinforce", "a3c") else {"envs": 2}
@@ -80,6 +83,7 @@ def test_a_number_that_is_not_finite_is_named_and_does_no_harm(name):
     np.testing.assert_array_equal(weights(agent), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["observation", "reward"])
 @pytest.mark.parametrize(("name", "loop"), [("a2c", "play"), ("ppo", "vector"), ("a3c", "play")])
 def test_a_nan_leaves_the_last_checkpoint_intact(name, loop, what, tmp_path):

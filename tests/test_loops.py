@@ -164,6 +164,7 @@ def test_a_run_on_an_endless_environment_stops_at_its_length(loop):
     assert len(run.episodes["return"]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["play", "vector", "compiled"])
 def test_a_runs_length_is_rounded_up_to_a_whole_update(loop):
     settings = small_settings("a2c", envs=3)

@@ -176,6 +176,7 @@ class Counting(A2C):
         return super().learn(*step, **flags)
 
 
+@pytest.mark.slow
 def test_train_picks_a_loop_that_calls_them_and_says_so(capsys):
     settings = small_settings("a2c", envs=2)
     run = pglab.train(Lefty, "CartPole-v1", steps=80, **settings)

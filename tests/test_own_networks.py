@@ -82,6 +82,7 @@ class Subclassed(keras.Model):
         return self.last(self.drop(self.hidden(x)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [functional, convolution, reshaping, own_shape, Subclassed])
 def test_any_model_trains_with_its_seed_scale_and_clip_and_goes_on_after_saving(make, tmp_path):
     cls = with_model(make)

@@ -42,6 +42,7 @@ def train(**options):
     return pglab.train("a2c", "tests.probes:Gusts-v0", **settings, **options)
 
 
+@pytest.mark.slow
 def test_a_random_port_repeats_with_its_seed_and_when_resumed(register):
     register(Gusts)
     first, other = train(steps=4096, seeds=2).runs

@@ -42,6 +42,7 @@ def best_q(agent, x):
     return float(agent.critic_net(np.array([[x, action]]))[0, 0])
 
 
+@pytest.mark.slow
 @each_kind
 @pytest.mark.parametrize("scaled", [slow(False), True])
 def test_a_time_limit_is_no_ending(kind, scaled):
@@ -55,6 +56,7 @@ def test_an_ending_is_one_even_at_the_time_limit_and_values_are_not_broadcast(ki
     assert (best_q(agent, 1), best_q(agent, -1)) == pytest.approx((1, -1), abs=0.05)
 
 
+@pytest.mark.slow
 @each_kind
 def test_bad_numbers_do_no_harm_and_nothing_compiles_again(kind):
     agent = learnt(kind, Probe, 0)

@@ -104,6 +104,7 @@ def test_the_other_loops_lose_no_row_and_double_none(loop, start, tmp_path):
     assert run.episodes["length"].sum() <= run.position.steps < length + 256
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
     run = pglab.train("a2c", "CartPole-v1", preset="notes", episodes=3, out=tmp_path)
     before = (tmp_path / "checkpoint.agent").read_bytes()
@@ -134,6 +135,7 @@ def test_an_extended_run_equals_a_longer_one(agent):
     np.testing.assert_array_equal(rows(extended), rows(longer))
 
 
+@pytest.mark.slow
 def test_an_extension_stretches_the_decay_so_that_it_still_learns():
     run = quick(steps=400)
     before = weights(run.load_agent())

@@ -37,6 +37,7 @@ def play(name, agent, seeds):
     return agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "names", [QUICK, slow([name for name in LEARNERS if name not in QUICK])], ids=["some", "rest"]
 )
@@ -80,6 +81,7 @@ def test_different_seeds_differ_and_no_seed_means_a_fresh_one():
     np.testing.assert_array_equal(weights(small("a2c", env, seed=made[2].seed)), weights(made[2]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a2c", "ac", "ppo"])
 def test_two_agents_do_not_disturb_each_other(name):
     alone = play(name, small(name, make_env(name), seed=1), range(3))

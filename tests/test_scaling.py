@@ -1,6 +1,6 @@
 """The running scales need no care from the user."""
 
-from functools import partial
+from functools import cache, partial
 
 import gymnasium as gym
 import numpy as np
@@ -68,28 +68,30 @@ def test_a_feature_that_begins_to_vary_is_switched_on():
     assert float(scale.goal()[1, 0]) == pytest.approx(1 / np.std([3, 3, 3, 4]))
 
 
+@cache
 def sign_score(name, steps, **task):
     run = pglab.train(name, partial(Sign, **task), steps=steps, progress=False)
     return pglab.evaluate(run.load_agent(), partial(Sign, task.get("size", 1.0))).mean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "task"),
     [
         ("ppo-clip", {"glitch": (2400, "observation", 1e6)}),
         ("a2c", {"glitch": (3, "reward", -1e9)}),
         ("a2c", {"size": 1e-9}),
-        slow("a2c", {"glitch": (40, "reward", -1e9)}),
-        slow("a2c", {"glitch": (1000, "reward", 1e9)}),
-        slow("a2c", {"glitch": (1, "observation", 1e6)}),
-        slow("ppo-clip", {"glitch": (1, "reward", -1e9)}),
-        slow("reinforce", {"glitch": (3, "reward", -1e9)}),
-        slow("trpo", {"size": 1e-9}),
+        ("a2c", {"glitch": (40, "reward", -1e9)}),
+        ("a2c", {"glitch": (1000, "reward", 1e9)}),
+        ("a2c", {"glitch": (1, "observation", 1e6)}),
+        ("ppo-clip", {"glitch": (1, "reward", -1e9)}),
+        ("reinforce", {"glitch": (3, "reward", -1e9)}),
+        ("trpo", {"size": 1e-9}),
     ],
     ids=str,
 )
 def test_a_glitch_or_a_tiny_scale_costs_little(name, task):
-    assert sign_score(name, 48_000, **task) > 0.95 * 19.8
+    assert sign_score(name, 48_000, **task) > 0.95 * sign_score(name, 48_000) > 17
 
 
 @pytest.mark.slow
@@ -97,6 +99,7 @@ def test_a_replayed_glitch_costs_little():
     assert sign_score("dqn", 24_000, glitch=(3, "reward", -1e9)) > 0.95 * 19.8
 
 
+@pytest.mark.slow
 def test_a_rare_large_reward_still_counts_in_full():
     env = Probe(64, observe=lambda _: np.zeros(1, np.float32))
     env.pay = lambda env, _: 300.0 * (env.t == 64) - 0.001

@@ -111,6 +111,7 @@ def residual(x):
     return keras.layers.Concatenate()([hidden, x])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "space", "network"),
     [

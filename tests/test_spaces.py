@@ -88,6 +88,7 @@ def elaborate(action_space, pay=lambda env, action: 1.0):
     return Probe(3, pay, lambda env: space.sample(), True, False, space, action_space)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_every_agent_trains_on_nested_observations_and_shaped_actions(name, tmp_path):
     choices = [spaces.MultiDiscrete([[2, 3]], start=[[4, -1]]), spaces.Box(5, 9, (2, 2), np.int32)]
@@ -161,6 +162,7 @@ def test_a_bad_part_of_an_observation_is_named(space, observation, message):
         Observations(space).encode_all([observation])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [[(0, "a"), (1, ("b", 2))], [np.int64(3), np.int32(1)]], ids=str)
 def test_a_dict_may_have_keys_that_json_has_not(keys, tmp_path):
     space = spaces.Dict([(key, spaces.Box(0, 1, (1,))) for key in keys], seed=0)

@@ -243,6 +243,7 @@ def test_trpo_refuses_a_step_that_makes_things_worse():
     np.testing.assert_array_equal(actor_weights(agent), before)
 
 
+@pytest.mark.slow
 @each_policy
 @pytest.mark.parametrize("name", ["npg", "trpo"])
 def test_zero_advantages_leave_the_policy_unchanged(name, kind):

@@ -43,6 +43,7 @@ def test_one_step_by_hand(name, future):
     assert agent.learn(3, 0, 10.0, 2, True, truncated=True)["td_error"] == 10
 
 
+@pytest.mark.slow
 def test_td_finds_the_values_of_the_policy_that_it_follows():
     env = gym.make(LAKE)
     mdp = MDP.from_env(env, 0.9)

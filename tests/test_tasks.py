@@ -56,6 +56,7 @@ def test_an_environment_cannot_change_the_next_ones_arguments():
     assert set(run.episodes["return"]) == {5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_an_id_is_the_same_task_with_and_without_its_module(order):
     trained_as, named_as = ["Shop-v0", "tests.test_tasks:Shop-v0"][::order]
