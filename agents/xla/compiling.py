@@ -3,6 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -25,7 +26,7 @@ _SMALL_VARIABLES = 2**24  # numbers
 class Compiled:
     """`function`, compiled once for each set of argument shapes.
 
-    It calls concrete functions directly: for networks this small, `tf.function`'s own dispatch
+    It calls TensorFlow's operation directly: for networks this small, `tf.function`'s own dispatch
     costs more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
     """
 
@@ -58,20 +59,36 @@ class Compiled:
             return _shared(function.get_concrete_function(*tensors), tensors)
 
 
-def _shared(traced: Any, tensors: list[tf.Tensor]) -> Any:
-    """`traced`, or a call of an earlier function that does the same arithmetic."""
+def _shared(traced: Any, tensors: list[tf.Tensor]) -> Callable[..., Any]:
+    """A call of `traced`, or of an earlier function that does the same arithmetic."""
     key = fingerprint(traced), repr(traced.function_type.output)
-    program = _PROGRAMS.setdefault(key, traced.inference_fn)
+    program = _PROGRAMS[key] = _PROGRAMS.get(key) or _Program(traced, tensors)
     numbers = sum(variable.shape.num_elements() for variable in traced.variables)
     _KEPT[key] = program if key in _KEPT and numbers <= _SMALL_VARIABLES else None
-    if program is traced.inference_fn:
-        return traced
-    variables = list(traced.captured_inputs)
+    return partial(program.run, [traced.captured_inputs[i] for i in program.order])
 
-    def call(*arguments: tf.Tensor) -> Any:
-        return program.call_with_captures(arguments, {}, variables)
 
-    return tf.function(call, autograph=False).get_concrete_function(*tensors)
+class _Program:
+    """A traced function that can run on the variables of any other with the same arithmetic."""
+
+    def __init__(self, traced: Any, tensors: list[tf.Tensor]) -> None:
+        # TensorFlow compiles a function only where another one calls it, hence this outer one.
+        def outer(*arguments: tf.Tensor) -> Any:
+            return traced.inference_fn.call_with_captures(arguments, {}, traced.captured_inputs)
+
+        self._outer = tf.function(outer, autograph=False).get_concrete_function(*tensors)
+        self._types = [output.dtype for output in self._outer.outputs]
+        self._structure = self._outer.structured_outputs
+        places = {id(variable): i for i, variable in enumerate(traced.captured_inputs)}
+        self.order = [places[id(variable)] for variable in self._outer.captured_inputs]
+
+    def run(self, variables: list[tf.Tensor], *arguments: tf.Tensor) -> Any:
+        results = tf.raw_ops.StatefulPartitionedCall(
+            args=[*arguments, *variables], Tout=self._types, f=self._outer
+        )
+        if isinstance(self._structure, tf.Tensor):
+            return results[0]
+        return tf.nest.pack_sequence_as(self._structure, results) if self._types else None
 
 
 class _Collector:
