@@ -29,6 +29,7 @@ def main() -> None:
         if job.pop("own_body", False):
             for network in "actor_kwargs", "critic_kwargs":
                 job[network] |= {"body": two_dense_layers, "hidden_sizes": []}
+                del job[network]["activation"]
         try:
             pglab.train(job.pop("agent"), job.pop("env"), progress=False, **job)
         except KeyboardInterrupt:
