@@ -26,13 +26,11 @@ def tabular_agent(cls: type[Agent], mdp: MDP, logits: Array, **settings: Any) ->
 
     plain = type(f"Plain{cls.__name__}", (cls,), {"build_network": build_network})
     linear: dict[str, Sequence[int]] = {"hidden_sizes": []}
-    has_critic = settings.get("baseline", "value") == "value"
-    agent = plain(
-        MDPEnv(mdp), linear, linear if has_critic else None, mdp.gamma, seed=0, **settings
-    )
+    given = {"actor_kwargs": linear, "critic_kwargs": linear, "gamma": mdp.gamma, **settings}
+    # As a whole set, so that the critic is a table even for an agent that makes no use of it.
+    agent = plain(MDPEnv(mdp), seed=0, **cls.settings_class.check(given).model_dump())
     set_table(agent.actor_net, logits)
-    if has_critic:
-        set_table(agent.critic_net, np.zeros(mdp.states))
+    set_table(agent.critic_net, np.zeros(mdp.states))
     return agent
 
 
