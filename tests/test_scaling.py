@@ -96,7 +96,8 @@ def test_a_glitch_or_a_tiny_scale_costs_little(name, task):
 
 @pytest.mark.slow
 def test_a_replayed_glitch_costs_little():
-    assert sign_score("dqn", 24_000, glitch=(3, "reward", -1e9)) > 0.95 * 19.8
+    clean = sign_score("dqn", 24_000)
+    assert sign_score("dqn", 24_000, glitch=(3, "reward", -1e9)) > 0.95 * clean > 17
 
 
 @pytest.mark.slow
