@@ -20,6 +20,8 @@ def equal_settings(job: dict[str, Any]) -> dict[str, Any]:
         # Stable-Baselines3's PPO and A2C clip their gradients. Its TRPO and Rejax do not.
         "max_grad_norm": 0.5 if job["loop"] == "vector" and job["agent"] != "trpo" else None,
     }
+    if job["agent"] == "trpo":  # its actor has no learning rate
+        settings["actor_kwargs"] = {"hidden_sizes": job["hidden"], "activation": "tanh"}
     if job["agent"] != "a2c":
         settings |= {"epochs": job["epochs"], "minibatch_size": job["minibatch"]}
     return settings
