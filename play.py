@@ -3,7 +3,7 @@
 import inspect
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
@@ -12,6 +12,8 @@ import gymnasium as gym
 import numpy as np
 
 from agents.errors import InputError
+from agents.experience.masks import mask_reader
+from agents.subclassing.overrides import takes
 
 OLD_GYM = (
     "the environment follows the old Gym API. In Gymnasium, it is a gymnasium.Env, "
@@ -31,7 +33,7 @@ def play_qlearning(
 
     The name is the notes'; it has nothing to do with Q-learning. `agent` needs only `decide` and,
     to train, `learn`. `seed` goes to `env.reset`: pass it for the first episode, and the later
-    ones follow from it.
+    ones follow from it. A `decide` that has a `mask` argument gets the environment's action mask.
     """
     if render and env.render_mode not in ("human", "ansi"):
         name = env.spec.id if env.spec else "..."
@@ -41,21 +43,22 @@ def play_qlearning(
     # The notes' five-argument `learn` has one flag for both ways in which an episode can end.
     tells_endings_apart = train and _takes_truncated(agent.learn)
     # Our agents like to be told of an episode's bounds, in case the last one was interrupted.
-    with getattr(agent, "training_episode", nullcontext)() if train else nullcontext():
-        episode_reward = 0.0
-        observation = first_observation(env, seed)
+    with getattr(agent, "training_episode" if train else "testing", nullcontext)():
+        episode_reward, mask_for = 0.0, _masks(env, agent)
+        observation, info = first_observation(env, seed)
+        mask = mask_for(observation, info)
         while True:
             if render:
                 _show(env)
             observation = deepcopy(observation)  # some environments overwrite it in `step`
-            action = agent.decide(observation)
+            action = agent.decide(observation, **mask)
             try:
                 # A copy, since some environments change the action, and `learn` still needs it.
-                next_observation, reward, terminated, truncated, _ = env.step(deepcopy(action))
+                next_observation, reward, terminated, truncated, info = env.step(deepcopy(action))
             except ValueError as error:
                 explain_old_gym(error)
                 raise
-            done = terminated or truncated
+            done, mask = terminated or truncated, mask_for(next_observation, info)
             if tells_endings_apart:
                 agent.learn(
                     observation, action, reward, next_observation, terminated, truncated=truncated
@@ -74,7 +77,24 @@ def play_qlearning(
             observation = next_observation
 
 
-def first_observation(env: gym.Env[Any, Any], seed: int | None) -> Any:
+def _masks(env: gym.Env[Any, Any], agent: Any) -> Callable[[Any, Any], dict[str, Any]]:
+    """A function from (observation, info) to `decide`'s argument `mask`, if it is to have one."""
+    is_taken, tell = takes(agent.decide, "mask"), getattr(agent, "expect_mask", None)
+    if not getattr(agent, "wants_masks", is_taken):
+        return lambda observation, info: {}
+    read = mask_reader(env)
+
+    def mask_for(observation: Any, info: Any) -> dict[str, Any]:
+        mask = read(observation, info)
+        mask = None if mask is None else deepcopy(mask)
+        if tell is not None:  # for `learn`, and for a parent's `decide`
+            tell(mask)
+        return {"mask": mask} if is_taken and mask is not None else {}
+
+    return mask_for
+
+
+def first_observation(env: gym.Env[Any, Any], seed: int | None) -> tuple[Any, Any]:
     """Reset the environment. Many take only 32-bit seeds, so a larger one is hashed to 32 bits."""
     if seed is not None and seed >= 2**32:
         seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
@@ -85,8 +105,8 @@ def first_observation(env: gym.Env[Any, Any], seed: int | None) -> Any:
         raise
     # Unpacking is no check: an observation of two numbers would pass for (observation, info).
     match result:
-        case (observation, Mapping() | None):
-            return observation
+        case (observation, Mapping() | None as info):
+            return observation, info
     raise InputError(f"reset returned no (observation, info) pair, so {OLD_GYM}")
 
 

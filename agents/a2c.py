@@ -57,7 +57,7 @@ class AdvantageActorCriticAgent(Agent):
         loss: Any = "mse",
         learning_rate: float = 0.01,
     ) -> keras.Model:
-        layers = [keras.Input((input_size or self.observations.size,))]
+        layers = [keras.Input((input_size or self.observations.flat_size,))]
         for hidden_size in hidden_sizes:
             layers.append(self.seeded_dense(hidden_size, activation))
         layers.append(self.seeded_dense(output_size, output_activation))
@@ -65,9 +65,9 @@ class AdvantageActorCriticAgent(Agent):
         model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss)
         return model
 
-    def decide(self, observation: Any, greedy: bool = False) -> Any:
+    def decide(self, observation: Any, greedy: bool = False, mask: Any = None) -> Any:
         """Sample an action from pi(. | observation) or, if `greedy`, take the likeliest."""
-        x = self.observations.encode(observation)
+        x = self.perceive(observation, mask)
         sample = self.choose(x[np.newaxis], None if greedy else self.rng)
         return self.action_for(x, sample)
 
@@ -79,9 +79,11 @@ class AdvantageActorCriticAgent(Agent):
         next_observation: Any,
         done: bool,
         truncated: bool = False,
+        next_mask: Any = None,
     ) -> dict[str, float] | None:
         """Remember a step, and update when a batch is whole. The chapter's batch is one step."""
-        batch = self.remember_step(observation, action, reward, next_observation, done, truncated)
+        step = observation, action, reward, next_observation, done, truncated
+        batch = self.remember_step(*step, next_mask)
         if batch is None:
             return None
         return self.learn_from(batch)  # this runs `update`

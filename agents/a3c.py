@@ -34,6 +34,8 @@ class GlobalNetwork(Protocol):
 
     def push(self, message: Array) -> tuple[Array, int]: ...
 
+    def make_room_for_masks(self) -> None: ...
+
 
 class A3CAgent(AdvantageActorCriticAgent):
     """The global network. Given to `play_qlearning` itself, it is a single worker.
@@ -95,6 +97,8 @@ class A3CWorker(A3CAgent):
     def join(self, global_network: GlobalNetwork) -> None:
         self._global = global_network
         self._copy(*global_network.pull())
+        if self.inputs.mask_size:
+            global_network.make_room_for_masks()
 
     def follow(self, agent: A3CAgent) -> None:
         vars(self)["settings"] = agent.settings
@@ -111,8 +115,13 @@ class A3CWorker(A3CAgent):
 
     def make_programs(self) -> None:
         super().make_programs()
-        self._compute = Compiled(self._compute_push)
+        self._compute = self.programs.compiled(self._compute_push)
         self._assign = Compiled(lambda weights: Messages(self).take_weights(weights))
+
+    def add_masks(self) -> None:
+        super().add_masks()
+        if "_global" in vars(self):  # so that it is saved and exported with them
+            self._global.make_room_for_masks()
 
     def counts_for(self, scale: Any) -> tf.Tensor:
         return tf.constant(True)  # the global network decides, since it has the learning rates

@@ -11,6 +11,8 @@ import tensorflow as tf
 
 from agents.errors import DivergedError, InputError
 from agents.experience.buffer import Buffer
+from agents.experience.episode import Episode, require_allowed
+from agents.experience.masks import allows
 from agents.experience.spaces import Array, Reals, Spaces, checked_reward
 from agents.storage import archive, state
 from agents.subclassing.adaptable import Adaptable
@@ -40,9 +42,12 @@ class Agent(Adaptable):
         self.set_up(env, actor_kwargs, critic_kwargs, gamma, **settings)
         self.finish_building()
 
-    def decide(self, observation: Any, greedy: bool = False) -> Any:
-        """An action for the environment: a sample from the policy or, if `greedy`, its mode."""
-        x = self.observations.encode(observation)
+    def decide(self, observation: Any, greedy: bool = False, mask: Any = None) -> Any:
+        """An action for the environment: a sample from the policy or, if `greedy`, its mode.
+
+        `mask` is true for each action that is allowed.
+        """
+        x = self.perceive(observation, mask)
         return self.action_for(x, self.choose(x[np.newaxis], None if greedy else self.rng))
 
     def learn(
@@ -53,23 +58,32 @@ class Agent(Adaptable):
         next_observation: Any,
         done: bool,
         truncated: bool = False,
+        next_mask: Any = None,
     ) -> dict[str, float] | None:
         """Take one step. If it completes a batch, update and return the diagnostics.
 
         `done` means that nothing follows. `truncated` ends the episode but keeps the bootstrap.
         """
-        batch = self.remember_step(observation, action, reward, next_observation, done, truncated)
+        step = observation, action, reward, next_observation, done, truncated
+        batch = self.remember_step(*step, next_mask)
         return None if batch is None else self.learn_from(batch)
 
     # What `decide` and `learn` are made of
 
+    def perceive(self, observation: Any, mask: Any = None) -> Array:
+        """x: the observation, checked and flat, with its mask and what the agent remembers."""
+        return self.episode.perceive(observation, mask)
+
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
-        """`act` on a NumPy batch of flat observations: sampled with `rng`, or greedy with None."""
+        """`act` on a NumPy batch of x: sampled with `rng`, or greedy with None."""
         return self.programs.choose(x, rng)
 
     def action_for(self, x: Array, samples: Array) -> Any:
         """The policy's one sample, as the environment takes it."""
         action = self.actions.decode(samples)[0]
+        if self.inputs.extras:
+            require_allowed(self, x[np.newaxis], samples)
+            self.episode.decided(x)
         if isinstance(self.actions, Reals):
             # The environment gets the action clipped, but `learn` needs the one that was drawn.
             self._unclipped[_decision(x, self.actions.encode(action))] = samples[0]
@@ -85,16 +99,20 @@ class Agent(Adaptable):
         next_observation: Any,
         done: bool,
         truncated: bool,
+        next_mask: Any = None,
     ) -> Array | None:
         """Check a step and keep it. Returns the batch, if this step completes one."""
-        x = self.observations.encode(observation)
-        next_x = self.observations.encode(next_observation, "next observation")
         taken, reward = self.actions.encode(action), checked_reward(reward)
+        ended = bool(done or truncated)
+        x, next_x = self.episode.transition(observation, next_observation, next_mask, ended)
+        columns = self.inputs.mask_columns
+        if self.inputs.mask_size and not allows(x[columns], np.array(taken), self.actions):
+            x[columns] = 1.0  # whatever chose this action was not held to the mask
         if self._unclipped:
             taken = self._unclipped.pop(_decision(x, taken), taken)
         if done and self._at_time_limit:
             done, truncated = False, True
-        self._between_episodes = ended = bool(done or truncated)
+        self._between_episodes = ended
         batch = self.buffer.add(
             self.layout.row(x, taken, next_x, reward, bool(done), bool(truncated))
         )
@@ -105,10 +123,13 @@ class Agent(Adaptable):
     def learn_from(self, table: Array) -> dict[str, float]:
         """`update` on a NumPy table of steps, [time, envs, layout.width]. It runs compiled."""
         self.notice_changes()
+        table = np.asarray(table, np.float32)
+        if not np.isfinite(self.layout.numbers(table)).all():
+            raise InputError("the steps to learn from hold NaN or infinity")
         if tf.config.functions_run_eagerly():  # for a debugger, with nothing in between
-            values = self.train_step(self.layout.unpack(tf.constant(_finite(table)))).numpy()
+            values = self.train_step(self.layout.unpack(tf.constant(table))).numpy()
         else:
-            values = self.programs.train(_finite(table))
+            values = self.programs.train(table)
         return self.report(values)
 
     def report(self, values: Array, updates: int = 1) -> dict[str, float]:
@@ -124,12 +145,26 @@ class Agent(Adaptable):
 
     def begin_episode(self) -> None:
         """Say that the next step starts an episode, even if the last one never ended."""
+        self.reset_memory()
         if self._between_episodes:
             return
         self.buffer.abandon_episode()
         if not self.buffer.rows:  # otherwise the coming update will meet the end itself
             for numbers in self.per_env.values():
                 numbers.restart()
+
+    def reset_memory(self) -> None:
+        """Forget the episode so far. A loop of your own that never calls `learn` needs this."""
+        self.episode.memory = np.zeros(self.inputs.memory_size, np.float32)
+
+    @contextmanager
+    def testing(self) -> Iterator[None]:
+        """Episodes in this block leave alone the one that the agent was in."""
+        earlier, self.episode = self.episode, Episode(self)
+        try:
+            yield
+        finally:
+            self.episode = earlier
 
     @contextmanager
     def training_episode(self) -> Iterator[None]:
@@ -140,10 +175,18 @@ class Agent(Adaptable):
                 yield
         finally:
             self._at_time_limit = False
+            self.episode.forget_masks()
 
     def expect_time_limit(self) -> None:
         """Say that the coming `done` is only a time limit, to a `learn` with no `truncated`."""
         self._at_time_limit = True
+
+    def expect_mask(self, mask: Any) -> None:
+        """Tell of the newest observation's mask, for a `decide` or `learn` that takes none."""
+        self.episode.offer(mask)
+
+    def add_masks(self) -> None:
+        self.buffer.rows = [self.layout.widened(row) for row in self.buffer.rows]
 
     # Saving
 
@@ -169,17 +212,10 @@ class Agent(Adaptable):
 
     def forget_experience(self) -> None:
         self.buffer = Buffer(self.settings, self.network_sizes)
-        self.diagnostics = {}
+        self.diagnostics, self.episode = {}, Episode(self)
         self._unclipped: dict[bytes, Array] = {}
         self._between_episodes = self._at_time_limit = False
 
 
 def _decision(x: Array, action: Array) -> bytes:
     return hash(x.tobytes()).to_bytes(8, signed=True) + action.tobytes()
-
-
-def _finite(table: Array) -> Array:
-    table = np.asarray(table, np.float32)
-    if not np.isfinite(table).all():
-        raise InputError("the steps to learn from hold NaN or infinity")
-    return table

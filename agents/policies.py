@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 GREEDY = 0.5
+IMPOSSIBLE = -1e30  # a log-probability. With minus infinity, 0 log 0 would be NaN.
 
 
 def _open(noise: tf.Tensor) -> tf.Tensor:
@@ -31,14 +32,21 @@ class Categorical(NamedTuple):
     log_probs: tf.Tensor  # [..., parts, choices]
 
     @classmethod
-    def from_logits(cls, logits: tf.Tensor, counts: list[int]) -> Self:
+    def from_logits(cls, logits: tf.Tensor, counts: list[int], mask: Any = None) -> Self:
+        """`logits` has the parts side by side. Where `mask` is false, a choice is impossible."""
+        if mask is not None:
+            logits = tf.where(mask, logits, IMPOSSIBLE)
         # A part with fewer choices than the widest is padded with impossible ones.
         inner = [[0, 0]] * (logits.shape.rank - 1)
         parts = [
-            tf.pad(part, [*inner, [0, max(counts) - count]], constant_values=-1e30)
+            tf.pad(part, [*inner, [0, max(counts) - count]], constant_values=IMPOSSIBLE)
             for part, count in zip(tf.split(logits, counts, axis=-1), counts, strict=True)
         ]
         return cls(tf.nn.log_softmax(tf.stack(parts, axis=-2)))
+
+    def side_by_side(self, counts: list[int]) -> tf.Tensor:
+        """The log-probabilities without that padding: [..., sum of counts]."""
+        return tf.concat([self.log_probs[..., i, :n] for i, n in enumerate(counts)], axis=-1)
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
         return self.pick(gumbel(noise))

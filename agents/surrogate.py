@@ -24,7 +24,10 @@ from agents.xla import repeat
 
 
 class Samples(NamedTuple):
-    """A rollout as N separate samples, with all that is held fixed during an update."""
+    """A rollout as N separate samples, with all that is held fixed during an update.
+
+    With memory, the steps stay in order: the fields are [time, N], for N sequences.
+    """
 
     x: tf.Tensor
     actions: tf.Tensor
@@ -61,10 +64,7 @@ class SurrogateAgent(Agent):
         """The rollout's samples, and how well the critic foresaw their returns."""
         next_values = self.value(rollout.next_observations)
         returns = lambda_returns(rollout, next_values, self.gamma, self.settings.gae_lambda)
-        x, actions, returns = (
-            tf.reshape(field, [-1, *field.shape[2:]])
-            for field in (rollout.observations, rollout.actions, returns)
-        )
+        x, actions, returns = map(self.as_samples, (rollout.observations, rollout.actions, returns))
         values = self.value(x)
         advantages = returns - values
         if self.settings.normalize_advantages:
@@ -75,6 +75,16 @@ class SurrogateAgent(Agent):
             "explained_variance": explained_variance(returns, values),
         }
 
+    def as_samples(self, field: tf.Tensor) -> tf.Tensor:
+        """From [time, envs, ...] to [N, ...] or, with memory, to [time, N, ...]."""
+        steps, _, *rest = field.shape
+        if not self.settings.memory:
+            return tf.reshape(field, [-1, *rest])
+        # A sequence is an environment's whole rollout, or an equal part that fills a minibatch.
+        least = min(steps, self.settings.minibatch_size)
+        length = next(n for n in range(least, steps + 1) if steps % n == 0)
+        return tf.concat(tf.split(field, steps // length), axis=1)
+
     def with_entropy_bonus(self, objective: tf.Tensor, pi: Any) -> tf.Tensor:
         if not self.settings.entropy_bonus:
             return objective
@@ -82,8 +92,9 @@ class SurrogateAgent(Agent):
 
     def for_each_minibatch(self, samples: Samples, step: Callable[[Samples], object]) -> None:
         """Call `step` on shuffled minibatches, going through the samples `epochs` times."""
-        n, epochs = samples.x.shape[0], self.settings.epochs
-        count = math.ceil(n / self.settings.minibatch_size)
+        *time, n = samples.returns.shape  # a minibatch takes whole sequences
+        count = math.ceil(n / max(1, self.settings.minibatch_size // math.prod(time)))
+        epochs = self.settings.epochs
         if count == 1:
             repeat(epochs, lambda _: step(samples))
             return
@@ -97,6 +108,10 @@ class SurrogateAgent(Agent):
 
         def minibatch(i: tf.Tensor) -> None:
             chosen = tf.gather(order, i)
-            step(tf.nest.map_structure(lambda field: tf.gather(field, chosen), samples))
+            step(
+                tf.nest.map_structure(
+                    lambda field: tf.gather(field, chosen, axis=len(time)), samples
+                )
+            )
 
         repeat(epochs * count, minibatch)

@@ -13,7 +13,7 @@ from agents.errors import InputError, unknown
 from agents.subclassing.effects import OUTSIDE_UPDATE
 from agents.subclassing.names import DEFINED, among, full_name, imported
 from agents.subclassing.overrides import is_the_librarys, learns_by_itself, users_classes
-from pglab.envs import PORTS
+from pglab.envs import PORTS, atari
 from pglab.model_based.settings import BeamSettings, FittedValueSettings, GuidedSettings
 
 LoopName = Literal["play", "vector", "compiled"]
@@ -71,6 +71,7 @@ _OURS = dict(AGENTS)  # a user may add to `AGENTS`
 _OUR_CLASSES = {ours.class_name for ours in _OURS.values()}
 
 ANY_ENV = "default"
+GAMES = "ALE/"
 NO_PRESET = "none"
 
 
@@ -162,16 +163,18 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-def preset_values(agent: str, preset: str, env: str | None, clips: bool = False) -> dict[str, Any]:
-    """The preset's values for any environment, changed by those for this one."""
+def preset_values(
+    agent: str, preset: str, env: str | None, clips: bool = False, traits: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The preset's values for any environment, changed by those for `traits` and for `env`."""
     parent = parent_of(agent, clips)
     # An agent with no parent in the library runs with its class's defaults.
     bare: dict[str, dict[str, Any]] = {ANY_ENV: {"steps": 100_000}}
     named = presets()[parent] if parent else {NO_PRESET: bare, "tuned": bare}
     if preset not in named:
         raise InputError(f"{agent} has no preset {preset!r}; choose from {', '.join(named)}")
-    keys = [ANY_ENV, "ported", env] if env in PORTS else [ANY_ENV, env]
-    layers = [named[preset][key] for key in keys if key and key in named[preset]]
+    keys = [ANY_ENV, *traits, env in PORTS and "ported", atari.is_game(env) and GAMES, env]
+    layers = [named[preset][key] for key in keys if isinstance(key, str) and key in named[preset]]
     if not layers:
         raise InputError(f"the {preset} preset of {agent} is for {', '.join(named[preset])} only")
     values: dict[str, Any] = reduce(merged, layers, {})
@@ -186,4 +189,8 @@ def _inherited(values: dict[str, Any], cls: Any) -> dict[str, Any]:
             fields -= set(inspect.get_annotations(own))
     if learns_by_itself(cls):
         fields &= set(OUTSIDE_UPDATE)
-    return {key: value for key, value in values.items() if key in {*fields, "steps", "episodes"}}
+    return {
+        key: value
+        for key, value in values.items()
+        if key in {*fields, "steps", "episodes", "env_kwargs"}
+    }

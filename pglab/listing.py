@@ -21,8 +21,8 @@ class Listing:
         return (
             f"{text_table(['agent', 'class', 'method', 'presets'], rows)}\n\n"
             "Presets: notes is the chapter as printed. tuned, the default, has sound settings for\n"
-            "any environment and tuned ones for some. record is for Acrobot-v1, and mujoco for\n"
-            "any MuJoCo task.\n\n"
+            "any environment and tuned ones for some. record is for Acrobot-v1, mujoco for any\n"
+            "MuJoCo task, and atari is the default on the ALE/ games.\n\n"
             f"Ported environments, for the compiled loop:\n  " + "\n  ".join(self.ports)
         )
 

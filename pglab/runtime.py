@@ -10,8 +10,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from agents import threads
 from agents.errors import DivergedError, InputError
 from agents.memory_limits import ADDRESS_SPACE, DATA, own_limits, shared_limits
+from pglab.quiet_import import quieten_tensorflow
 
 # XLA turns a loop that touches fewer bytes than this into one kernel. Its default, 1 kB, leaves
 # even the chapter's networks paying the runtime for each operation. Much more than this would
@@ -39,6 +41,8 @@ _gpus_hidden_here = False
 def configure(gpu: bool = False) -> None:
     """Set TensorFlow up for small networks: quiet, on one CPU thread, with loops as one kernel.
 
+    If the first agent sees images, it gets a thread for each core.
+
     Call it before TensorFlow is imported. Environment variables that are already set win, except
     KERAS_BACKEND: the agents run on no other backend. With `gpu`, it is an error to have none.
     """
@@ -55,6 +59,7 @@ def configure(gpu: bool = False) -> None:
 def configure_like(variables: Mapping[str, str | None]) -> None:
     """Set a worker up quietly, with the `numerics` of the process that it works for."""
     _tune()  # and no more, since whoever started the worker has chosen its devices
+    threads.keep()
     for name, value in variables.items():
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
@@ -70,8 +75,7 @@ def _tune() -> None:
         _require_room_for_tensorflow()
     defaults = {
         "TF_CPP_MIN_LOG_LEVEL": "3",  # errors still arrive, as Python exceptions
-        "TF_ENABLE_ONEDNN_OPTS": "0",  # it announces itself whatever the log level
-        "TF_NUM_INTRAOP_THREADS": "1",
+        "TF_ENABLE_ONEDNN_OPTS": "1",  # for convolutions. What XLA compiles does not use it.
         "TF_NUM_INTEROP_THREADS": "1",
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
     }
@@ -79,6 +83,8 @@ def _tune() -> None:
         defaults["SDL_VIDEODRIVER"] = "dummy"  # or pygame complains as it looks for one
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+    threads.start_with_one()
+    quieten_tensorflow()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ["XLA_FLAGS"] = _with_our_flags(_xla_flags())
     # Importing TensorFlow makes a million lasting objects, which the collector would scan again

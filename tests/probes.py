@@ -96,3 +96,103 @@ class Sign(gym.Env):
 
     def unless_glitch(self, what, value):
         return self.glitch[2] if (self.age, what) == self.glitch[:2] else value
+
+
+class Doors(gym.Env):
+    """Three doors of which some are locked, at random. Opening door i pays i, and a locked one is
+    an error. `way` says which of the three conventions tells of the locks."""
+
+    def __init__(self, way="info", length=4, parts=0):
+        self.way, self.length, self.parts = way, length, parts
+        self.action_space = spaces.MultiDiscrete([3, 2][:parts]) if parts else spaces.Discrete(3)
+        self.observation_space = spaces.Box(0, 1, (1,))
+        if way == "observation":
+            mask = spaces.MultiBinary(5 if parts == 2 else 3)
+            self.observation_space = spaces.Dict(
+                observation=spaces.Box(0, 1, (1,)), action_mask=mask
+            )
+        if way == "method":
+            self.action_masks = lambda: self.mask
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.mask = 0, np.zeros(5 if self.parts == 2 else 3, np.int8)
+        return self.observe()
+
+    def step(self, action):
+        places = np.ravel(action) + [0, 3][: np.size(action)]
+        assert self.mask[places].all(), f"{action} is locked: {self.mask}"
+        self.t += 1
+        observation, info = self.observe()
+        return observation, float(places[0]), self.t >= self.length, False, info
+
+    def observe(self):
+        self.mask[:] = 0  # in place, as many environments do. An ending allows nothing.
+        if self.t < self.length:
+            self.mask[:] = self.np_random.random(len(self.mask)) < 0.4
+            for start, count in [(0, 3), (3, 2)][: self.parts or 1]:
+                self.mask[start + self.np_random.integers(count)] = 1
+        x = np.float32([self.t / self.length])
+        if self.way == "observation":
+            return {"observation": x, "action_mask": self.mask}, {}
+        return x, {"action_mask": self.mask} if self.way == "info" else {}
+
+
+class Cue(gym.Env):
+    """The first observation names one of three doors, and only the last step's choice pays.
+
+    With `locks`, a fourth door would pay more but is forbidden, and so is a wrong one at random.
+    """
+
+    observation_space = spaces.Box(0, 1, (4,))
+
+    def __init__(self, length=4, locks=False):
+        self.length, self.locks, self.action_space = length, locks, spaces.Discrete(3 + locks)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.door = 0, self.np_random.integers(3)
+        return np.eye(4, dtype=np.float32)[self.door], self.info()
+
+    def step(self, action):
+        assert self.mask[action]
+        self.t += 1
+        over = self.t >= self.length
+        observation = np.float32([0, 0, 0, self.t / self.length])
+        return observation, float(over and action == self.door), over, False, self.info()
+
+    def info(self):
+        self.mask = np.arange(4) < 3
+        if self.locks and self.t < self.length - 1:  # the last mask must not give the door away
+            self.mask[self.np_random.integers(3)] = False
+        return {"action_mask": self.mask} if self.locks else {}
+
+
+class Spot(gym.Env):
+    """A bright spot is in the image's upper or lower half, and naming the half pays 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape=(8, 8, 1), rows=0, dtype=np.uint8, in_dict=False):
+        self.image = spaces.Box(0, 255 if dtype == np.uint8 else 1, shape, dtype)
+        self.rows, self.in_dict = rows, in_dict
+        parts = {"a": spaces.Box(-1, 1, (2,)), "image": self.image, "z": spaces.Discrete(3)}
+        self.observation_space = spaces.Dict(parts) if in_dict else self.image
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.t, reward = self.t + 1, float(action == self.half)
+        return self.observe(), reward, self.t >= 5, False, {}
+
+    def observe(self):
+        image = np.zeros(self.image.shape, self.image.dtype)
+        place = [self.np_random.integers(size) for size in image.shape]
+        image[tuple(place)], self.half = (
+            self.image.high.max(),
+            2 * place[self.rows] >= image.shape[self.rows],
+        )
+        return {"a": np.float32([0.5, -0.25]), "image": image, "z": 1} if self.in_dict else image

@@ -48,6 +48,11 @@ def test_your_own_network_and_agent(tmp_path):
 
 
 @pytest.mark.slow
+def test_pixels_memory_and_masks(tmp_path):
+    run_page("docs/seeing-and-remembering.md", tmp_path, ["python"])  # they hold assertions
+
+
+@pytest.mark.slow
 def test_extending(tmp_path):
     run_page("docs/extending.md", tmp_path)  # its blocks hold their own assertions
     assert (tmp_path / "walk.py").exists()

@@ -129,7 +129,7 @@ def test_the_buffer_keeps_the_latest_steps_and_samples_them_evenly():
     agent = small("dqn", Probe(), buffer_size=7)
 
     def sampled():
-        rewards = agent.layout.unpack(agent.replay.sample([7000])).rewards
+        rewards = agent.layout.unpack(agent.replay.rows.numpy()[agent.replay.draw([7000])]).rewards
         return np.unique(rewards, return_counts=True)
 
     agent.replay.add(rollout([[1, 2], [3, 4]]))

@@ -7,7 +7,7 @@ import numpy as np
 from agents.errors import InputError
 from agents.experience.rollout import Layout
 from agents.experience.spaces import Array
-from agents.settings.common import Settings, padded_length
+from agents.settings.common import Settings, Sizes, padded_length
 
 MAX_EPISODE_STEPS = 1_000_000
 
@@ -21,13 +21,10 @@ def side_by_side(episodes: Sequence[Sequence[Array]]) -> Array:
     return table
 
 
-def require_end(steps: int, settings: Settings, sizes: tuple[int, int]) -> None:
-    """Stop an agent that waits for an episode's end before it waits for ever, or fills memory.
-
-    `sizes` are those of the networks' inputs and outputs.
-    """
+def require_end(steps: int, settings: Settings, sizes: Sizes) -> None:
+    """Stop an agent that waits for an episode's end before it waits for ever, or fills memory."""
     if steps > 1 and padded_length(steps) > padded_length(steps - 1):
-        settings.require_room(*sizes, steps)
+        settings.require_room(sizes, steps)
     if steps > MAX_EPISODE_STEPS:
         raise InputError(
             f"an episode passed {MAX_EPISODE_STEPS:,} steps, and this agent learns from whole "
@@ -38,7 +35,7 @@ def require_end(steps: int, settings: Settings, sizes: tuple[int, int]) -> None:
 class Buffer:
     """Gathers one environment's transitions until they make the batch that an update wants."""
 
-    def __init__(self, settings: Settings, sizes: tuple[int, int]) -> None:
+    def __init__(self, settings: Settings, sizes: Sizes) -> None:
         self._settings, self._sizes = settings, sizes
         self._n_steps, self._envs = settings.batch
         self.rows: list[Array] = []

@@ -1,6 +1,7 @@
 """Between an environment's spaces and the flat float32 vectors that the networks see."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -85,22 +86,42 @@ def _require_flat(space: Space[Any]) -> None:
         )
 
 
-def _flatten(space: Space[Any], value: Any, what: str) -> Array:
+def leaves_of(space: Space[Any]) -> Iterator[Space[Any]]:
+    """The parts of a space that are no Dict or Tuple, in the order in which they are flattened."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space.spaces:
+            yield from leaves_of(part)
+    else:
+        yield space
+
+
+def leaves(space: Space[Any], value: Any, what: str) -> Iterator[tuple[Space[Any], Any, str]]:
+    """Each of those parts, with its value and its name."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        yield space, value, what
+        return
+    parts = list(space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces))
+    try:
+        values = [value[key] for key, _ in parts] if len(value) == len(parts) else None
+    except (KeyError, IndexError, TypeError):
+        values = None
+    if values is None:
+        raise _outside(space, value, what)
+    for (key, part), inner in zip(parts, values, strict=True):
+        yield from leaves(part, inner, f"{what}[{key!r}]")
+
+
+def flatten_leaf(space: Space[Any], value: Any, what: str) -> Array:
     """Gymnasium's `flatten`, with the checks that it leaves out."""
     if isinstance(space, spaces.Box):
         return _numbers(value, space.shape, what)
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = list(space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces))
-        try:
-            values = [value[key] for key, _ in parts] if len(value) == len(parts) else None
-        except (KeyError, IndexError, TypeError):
-            values = None
-        if values is not None:
-            named = zip(parts, values, strict=True)
-            return np.concatenate([_flatten(s, v, f"{what}[{key!r}]") for (key, s), v in named])
-    elif space.contains(value):
+    if space.contains(value):
         return np.asarray(spaces.flatten(space, value))
-    raise InputError(f"the {what} {value!r:.60} is not in its space, {space!s:.100}")
+    raise _outside(space, value, what)
+
+
+def _outside(space: Space[Any], value: Any, what: str) -> InputError:
+    return InputError(f"the {what} {value!r:.60} is not in its space, {space!s:.100}")
 
 
 def _places(space: spaces.Discrete[Any], values: list[Any], what: str = "observation") -> list[int]:
@@ -117,6 +138,8 @@ def _places(space: spaces.Discrete[Any], values: list[Any], what: str = "observa
 class Observations:
     """Flattens observations as `gymnasium.spaces.flatten` does: a Discrete becomes one-hot."""
 
+    words = pixels = 0  # see `images.Frames`
+
     def __init__(self, space: Space[Any]) -> None:
         _require_flat(space)
         self.space = space
@@ -126,7 +149,11 @@ class Observations:
             raise InputError(f"unsupported observation space {space}: it is empty")
 
     def encode(self, observation: Any, what: str = "observation") -> Array:
-        return _flatten(self.space, observation, what)
+        if isinstance(self.space, spaces.Box):
+            return _numbers(observation, self.space.shape, what)
+        return np.concatenate(
+            [flatten_leaf(*leaf) for leaf in leaves(self.space, observation, what)]
+        )
 
     def encode_all(self, observations: list[Any]) -> Array:
         """[N, size]. The usual kinds are checked together, which is much quicker."""
@@ -158,14 +185,20 @@ class StateNumbers(Observations):
 
 
 class Choices:
-    """Discrete and MultiDiscrete actions. The networks count each part's choices from 0."""
+    """Discrete, MultiDiscrete and MultiBinary actions. Each part's choices are counted from 0."""
 
-    def __init__(self, space: spaces.Discrete[Any] | spaces.MultiDiscrete[Any]) -> None:
+    def __init__(self, space: Any) -> None:
         self.space = space
-        self.counts: list[int] = np.ravel(
-            space.n if isinstance(space, spaces.Discrete) else space.nvec
-        ).tolist()
-        self.start = np.ravel(space.start).astype(np.int64)
+        if isinstance(space, spaces.MultiBinary):
+            counts, start = np.full(space.shape, 2), np.zeros(space.shape)
+        else:
+            counts, start = (
+                space.n if isinstance(space, spaces.Discrete) else space.nvec,
+                space.start,
+            )
+        self.counts: list[int] = np.ravel(counts).tolist()
+        self.start = np.ravel(start).astype(np.int64)
+        self.offsets = np.cumsum([0, *self.counts[:-1]])  # of the parts, when side by side
         self._first = int(self.start.sum())  # a Discrete's start
         self.size = len(self.counts)
         self.output_size = sum(self.counts)
@@ -227,10 +260,12 @@ def _finite(actions: Array) -> list[float]:
 
 
 def action_codec(space: Space[Any]) -> Choices | Reals:
-    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.Box):
+    if not isinstance(
+        space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
+    ):
         raise InputError(
             f"unsupported action space {type(space).__name__}: "
-            "the agents take Discrete, MultiDiscrete and Box"
+            "the agents take Discrete, MultiDiscrete, MultiBinary and Box"
         )
     codec = Reals(space) if isinstance(space, spaces.Box) else Choices(space)
     if codec.size == 0:

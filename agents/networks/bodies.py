@@ -7,6 +7,10 @@ import keras
 from gymnasium import Space, spaces
 
 from agents.errors import InputError
+from agents.experience.images import parts_of, unit_factors
+from agents.networks.cnn import cnn
+from agents.settings.common import CNN
+from agents.subclassing.names import body_name, find_body
 
 
 def in_own_shape(flat: Any, space: Space[Any]) -> Any:
@@ -23,13 +27,23 @@ def in_own_shape(flat: Any, space: Space[Any]) -> Any:
     return flat  # a vector already, or one-hot
 
 
-def body_model(body: Callable[[Any], Any], space: Space[Any], size: int) -> keras.Model:
+def body_model(body: Callable[[Any], Any] | str, agent: Any, size: int) -> keras.Model:
     """A model from `size` flat inputs to features. Inputs past the observation join them as is."""
-    inputs, observed = keras.Input((size,)), spaces.flatdim(space)
-    features = body(in_own_shape(inputs if size == observed else inputs[:, :observed], space))
+    space, observed = agent.observation_space, agent.observations.flat_size
+    inputs = keras.Input((size,))
+    x = inputs if size == observed else inputs[:, :observed]
+    if agent.observation_scale is None and (factors := unit_factors(space)) is not None:
+        x = keras.layers.Rescaling(factors)(x)
+    if body == CNN:
+        parts = parts_of(space)
+        flat = [x[:, part.flat] for part in parts] if len(parts) > 1 else [x]
+        features = cnn([in_own_shape(y, p.space) for y, p in zip(flat, parts, strict=True)], space)
+    else:
+        body = find_body(body) if isinstance(body, str) else body
+        features = body(in_own_shape(x, space))
     if not isinstance(features, keras.KerasTensor):
         raise InputError(
-            f"the body {body.__name__} should apply its layers to its inputs and return one "
+            f"the body {body_name(body)} should apply its layers to its inputs and return one "
             f"tensor, not {features!r:.60}"
         )
     if len(features.shape) != 2 or features is inputs:

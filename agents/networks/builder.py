@@ -1,6 +1,6 @@
 """The part of every agent that makes its networks, and keeps the list of all that it must save."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
@@ -8,8 +8,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from agents import threads
 from agents.errors import InputError
 from agents.experience import space_json
+from agents.experience.images import has_images, is_image, observation_codec, parts_of, sizes_of
+from agents.experience.inputs import Inputs
 from agents.experience.rollout import Layout, PerEnv
 from agents.experience.spaces import (
     Choices,
@@ -20,19 +23,22 @@ from agents.experience.spaces import (
 )
 from agents.networks.bodies import body_model
 from agents.networks.building import ends_in_softmax, on_flat_inputs, require_outputs
+from agents.networks.forward import memories
 from agents.networks.functions import lookup
 from agents.networks.heads import EpsilonGreedy, Logits, Means, Probabilities
 from agents.networks.imitation import Imitation
+from agents.networks.memory import Memory
 from agents.networks.network import Network
 from agents.networks.optimizers import Optimization
 from agents.networks.running import ObservationScale, RewardScale
 from agents.settings import EpsilonSettings, Settings
-from agents.subclassing.names import find_body
 
 
 class Builder:
     settings: Settings
-    observations_class = Observations
+    observations_class: Callable[[Any], Observations] = staticmethod(observation_codec)
+    predates_masks = False  # saved before there were any, so it goes on as it was trained
+    frame_store: Any = None  # a replay buffer's images
 
     def prepare_to_build(self, spaces: Spaces, seed: int) -> None:
         """Make all that comes before the networks."""
@@ -42,10 +48,13 @@ class Builder:
         self.observation_space, self.action_space = spaces.observation_space, spaces.action_space
         require_kinds(settings, spaces)
         self.observations = self.observations_class(self.observation_space)
+        if has_images(self.observation_space):
+            threads.use_all()
         self.actions = action_codec(self.action_space)
-        self.layout = Layout(self.observations.size, self.actions.size)
-        self.network_sizes = self.observations.flat_size, self.actions.output_size
-        settings.require_room(*self.network_sizes)
+        self.inputs = Inputs(self.observations, settings.remembered)
+        self.layout = Layout(self.inputs, self.actions.size)
+        self.network_sizes = sizes_of(self.observations, self.actions.output_size)
+        settings.require_room(self.network_sizes)
         for name in "actor_kwargs", "critic_kwargs":
             if (size := getattr(settings, name).input_size) not in (None, self.network_sizes[0]):
                 raise InputError(
@@ -68,15 +77,21 @@ class Builder:
 
         self.observation_scale = self.reward_scale = self.shared_layers = None
         if settings.normalize_observations:
-            self.observation_scale = ObservationScale(self.observations.size)
+            # A body's convolutions need all of an image's pixels in the same units.
+            has_body = (
+                settings.shared_body or settings.actor_kwargs.body or settings.critic_kwargs.body
+            )
+            parts = parts_of(self.observation_space) if has_body else []
+            images = [part for part in parts if is_image(part.space)]
+            self.observation_scale = ObservationScale(self.observations.flat_size, images)
             self._add_variables("observation_scale", self.observation_scale.variables)
             self._first_checksum = self.add_variable("observation_scale/checksum", np.int64(0))
         if settings.normalize_rewards:
             self.reward_scale = RewardScale(running_return)
             self._add_variables("reward_scale", self.reward_scale.variables)
         if settings.shared_body is not None:
-            body = find_body(settings.shared_body)
-            self.shared_layers = body_model(body, self.observation_space, self.observations.size)
+            self.shared_layers = body_model(settings.shared_body, self, self.observations.flat_size)
+        self._memory: Memory | None = None
 
     @property
     def gamma(self) -> float:
@@ -149,6 +164,12 @@ class Builder:
         name = f"layer_{next(self._layer_numbers)}"
         return keras.layers.Dense(int(units), function, kernel_initializer=glorot, name=name)
 
+    def new_memory(self) -> Memory:
+        """A recurrent layer. Networks that share a body share their memory too."""
+        if self._memory is None or self.shared_layers is None:
+            self._memory = Memory(str(self.settings.memory), self.settings.memory_size)
+        return self._memory
+
     def build_actor(self, head: keras.layers.Layer, outputs: int | None = None) -> keras.Model:
         """`head` is the last layer, whose `distribution` turns the outputs into a policy."""
         outputs = outputs or self.actions.output_size
@@ -204,6 +225,37 @@ class Builder:
                 f"{type(self).__name__} trains its networks in separate steps, so they cannot "
                 "share layers; build_network should make new ones each time"
             )
+        if self.settings.memory and self.inputs.memory_size != sum(
+            layers[-1].parts * layers[-1].size for layers in memories(self)
+        ):
+            raise InputError(
+                "memory would have no effect: the actor and the critic must each come from "
+                "self.build_network, with its arguments given by name"
+            )
+
+    @property
+    def wants_masks(self) -> bool:
+        """Whether the loops are to pass on the environment's masks."""
+        asked = self.settings.masks
+        by_default = self.settings.heeds_masks == "always" and not self.predates_masks
+        return isinstance(self.actions, Choices) and (by_default if asked is None else asked)
+
+    def make_room_for_masks(self) -> None:
+        """From now on x holds a mask. An agent that never meets one pays nothing for them."""
+        if self.inputs.mask_size:
+            return
+        if not isinstance(self.actions, Choices) or self.settings.heeds_masks == "never":
+            why = "model" if isinstance(self.actions, Choices) else "continuous actions"
+            raise InputError(f"{type(self).__name__} takes no mask, because of its {why}")
+        self.inputs.mask_size = self.actions.output_size
+        self.layout.measure()
+        for network in self.networks.values():
+            if isinstance(network, Network):
+                network.mask_size = self.inputs.mask_size
+        self.add_masks()
+
+    def add_masks(self) -> None:
+        """Give a mask that allows everything to each step that the agent holds."""
 
     def prepare_fit(self, observations: Any) -> Any:
         raise NotImplementedError

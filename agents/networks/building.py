@@ -13,7 +13,6 @@ from agents.errors import InputError
 from agents.networks.bodies import body_model, in_own_shape
 from agents.networks.functions import lookup
 from agents.networks.network import Network, all_layers
-from agents.subclassing.names import find_body
 from agents.subclassing.overrides import accepted
 
 Layers = list[keras.layers.Layer]
@@ -57,8 +56,10 @@ def with_body(agent: Any, build_network: Callable[..., Any]) -> Callable[..., ke
         if body is not None:
             if front:
                 raise InputError("give shared_body, or a body for each network, and not both")
-            front = [body_model(body if callable(body) else find_body(body), space, size)]
+            front = [body_model(body, agent, size)]
         features = front[0].output_shape[-1] if front else size
+        if agent.settings.memory is not None:
+            front, features = [*front, agent.new_memory()], agent.settings.memory_size
 
         kwargs = {"output_activation": None, "loss": "mse", **kwargs, "input_size": features}
         for kind in kwargs.keys() & {"activation", "output_activation", "loss"}:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Choices, Reals
 from agents.networks.network import Ending
-from agents.policies import Categorical, Gaussian, Squashed
+from agents.policies import IMPOSSIBLE, Categorical, Gaussian, Squashed
 from agents.settings import EpsilonSettings
 
 
@@ -40,8 +40,8 @@ class Probabilities(Ending):
         parts = tf.split(logits, list(self.counts), axis=-1)
         return tf.concat([tf.nn.softmax(part) for part in parts], axis=-1)
 
-    def distribution(self, logits: tf.Tensor) -> Categorical:
-        return Categorical.from_logits(logits, list(self.counts))
+    def distribution(self, logits: tf.Tensor, mask: Any = None) -> Categorical:
+        return Categorical.from_logits(logits, list(self.counts), mask)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
@@ -76,13 +76,20 @@ class EpsilonGreedy(Ending):
         return self.epsilon
 
     def call(self, q: tf.Tensor) -> tf.Tensor:
+        return self._probabilities(q, q.shape[-1])
+
+    def distribution(self, q: tf.Tensor, mask: Any = None) -> Categorical:
+        if mask is None:
+            return Categorical(tf.math.log(self.call(q) + 1e-30)[..., tf.newaxis, :])
+        allowed = tf.reduce_sum(tf.cast(mask, tf.float32), -1, keepdims=True)
+        probabilities = self._probabilities(tf.where(mask, q, IMPOSSIBLE), allowed)
+        return Categorical.from_logits(tf.math.log(probabilities + 1e-30), [q.shape[-1]], mask)
+
+    def _probabilities(self, q: tf.Tensor, choices: Any) -> tf.Tensor:
         best = tf.cast(q >= tf.reduce_max(q, -1, keepdims=True), tf.float32)
         greedy = best / tf.reduce_sum(best, -1, keepdims=True)  # ties share
         broken = tf.math.is_nan(tf.reduce_sum(q, -1, keepdims=True))  # which a max would hide
-        return tf.where(broken, math.nan, (1 - self.epsilon) * greedy + self.epsilon / q.shape[-1])
-
-    def distribution(self, q: tf.Tensor) -> Categorical:
-        return Categorical(tf.math.log(self.call(q) + 1e-30)[..., tf.newaxis, :])
+        return tf.where(broken, math.nan, (1 - self.epsilon) * greedy + self.epsilon / choices)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape

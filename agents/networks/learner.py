@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import keras
@@ -12,11 +13,14 @@ import tensorflow as tf
 
 from agents.errors import InputError
 from agents.experience.rollout import Rollout
-from agents.experience.spaces import Reals
+from agents.experience.spaces import Observations, Reals
 from agents.formulas import mean
 from agents.networks.builder import Builder
+from agents.networks.forward import forward
 from agents.networks.modes import TrainingPass, need_training_mode
-from agents.networks.network import Target, inner_layers
+from agents.networks.network import Network, Target, inner_layers
+from agents.networks.running import IMAGES_COUNTED
+from agents.policies import IMPOSSIBLE
 
 Diagnostics = dict[str, tf.Tensor]
 MAX_DIAGNOSTICS = 12
@@ -51,7 +55,13 @@ class Learner(Builder):
     def policy(self, x: tf.Tensor, network: keras.Model | None = None) -> Any:
         """pi(. | x), such as a `Categorical` or a `Gaussian`, from the actor's outputs."""
         network = self.actor_net if network is None else network
-        return network.layers[-1].distribution(self.raw_outputs(x, network))
+        head, outputs, mask = network.layers[-1], self.raw_outputs(x, network), self.inputs.mask(x)
+        return head.distribution(outputs) if mask is None else head.distribution(outputs, mask)
+
+    def allowed(self, x: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
+        """`q`, a value for each action, with those that x's mask forbids below all others."""
+        mask = self.inputs.mask(x)
+        return q if mask is None else tf.where(mask, q, IMPOSSIBLE)
 
     def value(self, x: tf.Tensor, network: Any = None) -> tf.Tensor:
         """V(x), [...] for x of [..., size], in the units of the rewards that `update` sees."""
@@ -63,17 +73,25 @@ class Learner(Builder):
 
     def raw_outputs(self, x: tf.Tensor, network: Any) -> tf.Tensor:
         """What the model from `build_network` gives, [..., outputs] for x of [..., size]."""
+        model = network.network if isinstance(network, Target) else network
+        size = model.input_shape[-1] if isinstance(model, Network) else None
+        layers, training, from_x = (
+            inner_layers(model),
+            self._now.training,
+            partial(forward, self, size),
+        )
         if isinstance(network, Target):
             with network.weights_in_use():
-                return self.programs.through(inner_layers(network.network), x, False)
-        layers, training = inner_layers(network), self._now.training
+                return from_x(layers, x, False)
         self._now.called.add(network)
         if not (training and self._now.in_block and network in training.networks):
-            return self.programs.through(layers, x, False)
-        if self.shared_layers in layers:  # computed once, for the actor and the critic
-            cut = layers.index(self.shared_layers) + 1
-            x, layers = training.apply(layers[:cut], x, self.programs.through), layers[cut:]
-        return training.apply(layers, x, self.programs.through)
+            return from_x(layers, x, False)
+        if self.shared_layers not in layers:
+            return training.apply(layers, x, from_x)
+        # The shared body, and any memory after it, is computed once for the actor and the critic.
+        cut = layers.index(self.shared_layers) + 1 + bool(self.settings.memory)
+        features = training.apply(layers[:cut], x, from_x)
+        return training.apply(layers[cut:], features, self.programs.through)
 
     @contextmanager
     def training_mode(self, *networks: keras.Model) -> Iterator[TrainingPass]:
@@ -146,7 +164,7 @@ class Learner(Builder):
 
     def q_inputs(self, x: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """The observation, then the action: one-hot, or as the environment got it, in [-1, 1]."""
-        codec = self.actions
+        codec, x = self.actions, self.inputs.observation(x)
         if isinstance(codec, Reals):
             clipped = tf.clip_by_value(actions, codec.low, codec.high)
             return tf.concat([x, (clipped - codec.centre) / codec.radius], axis=-1)
@@ -185,9 +203,10 @@ class Learner(Builder):
     # What the loops call
 
     def act(self, observations: tf.Tensor, noise: tf.Tensor | None = None) -> tf.Tensor:
-        """Sample actions, [N, action size], for flat observations, [N, observation size]."""
+        """Sample actions, [N, action size], for a batch of x, [N, ...]."""
         if noise is None:
-            noise = self.generator.uniform([*observations.shape[:-1], self.actions.noise_size])
+            batch = self.inputs.batch_shape(observations)
+            noise = self.generator.uniform([*batch, self.actions.noise_size])
         return self.policy(observations).sample(noise)
 
     def train_step(self, rollout: Rollout) -> tf.Tensor:
@@ -211,10 +230,21 @@ class Learner(Builder):
             rollout = rollout.padded_with_real_steps()  # zeros would spoil batch statistics
         if self.observation_scale is not None:
             counted = rollout.valid * tf.cast(self.counts_for(self.observation_scale), tf.float32)
-            self._now.seen += self.observation_scale.observe(rollout.observations, counted)
+            x = rollout.observations
+            if self.observation_scale.images:
+                some = np.unique(
+                    np.linspace(0, counted.shape.num_elements() - 1, IMAGES_COUNTED, dtype=np.int32)
+                )
+                x, counted = (
+                    tf.gather(tf.reshape(f, [-1, *f.shape[2:]]), some) for f in (x, counted)
+                )
+            self._now.seen += self.observation_scale.observe(self.inputs.observation(x), counted)
         if self.reward_scale is not None:
             counted = rollout.valid * tf.cast(self.counts_for(self.reward_scale), tf.float32)
             self._now.seen += self.reward_scale.observe(rollout, counted, self.gamma)
+        if self.settings.memory:
+            x = self.inputs.in_sequence(rollout.observations, rollout.ended)
+            rollout = rollout._replace(observations=x)
         return rollout._replace(rewards=self.rewards_for_update(rollout.rewards))
 
     def rewards_for_update(self, rewards: tf.Tensor) -> tf.Tensor:
@@ -271,6 +301,8 @@ class Learner(Builder):
 
     def prepare_fit(self, observations: Any) -> Any:
         """Flatten a teacher's observations. A new policy takes its scale from them, for good."""
+        if self.settings.memory:
+            raise InputError("fit shuffles its samples, so it cannot teach a policy with memory")
         scale = self.observation_scale
         self.hold_scale_if_taught()
         if isinstance(observations, np.ndarray | tf.Tensor | list):
@@ -282,8 +314,10 @@ class Learner(Builder):
         return observations
 
     def _flat_batch(self, observations: Any) -> Any:
-        if np.shape(observations[0]) == (self.observations.size,) and not isinstance(
+        if np.shape(observations[0]) == (self.observations.flat_size,) and not isinstance(
             observations[0], tuple | dict
         ):
             return np.asarray(observations, np.float32)
-        return self.observations.encode_all(list(observations)).astype(np.float32)
+        return (
+            Observations(self.observation_space).encode_all(list(observations)).astype(np.float32)
+        )

@@ -23,11 +23,14 @@ class Network(keras.Sequential):
 
     # The agent sets this, to hear that its policy is being taught by `fit`.
     prepare_fit: Callable[[Any], Any] | None = None
+    mask_size = 0  # an x with a mask after its observation is taken too
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         return super().fit(self.prepare_fit(x) if self.prepare_fit else x, *args, **kwargs)
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        if self.mask_size and inputs.shape[-1] == self.input_shape[-1] + self.mask_size:
+            inputs = inputs[..., : self.input_shape[-1]]
         if len(inputs.shape) > 2:
             inputs = tf.reshape(inputs, [-1, self.input_shape[-1]])
         return super().call(inputs, training=training, mask=mask)

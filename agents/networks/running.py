@@ -5,11 +5,13 @@ values have nothing to be judged by, so they are on probation: if what follows t
 steadier, they are forgotten.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from agents.experience.images import Part
 from agents.experience.rollout import PerEnv, Rollout
 from agents.networks.scaling import CLIP, ReturnUnits, Standardize
 from agents.xla import scan
@@ -18,6 +20,7 @@ MAX_REWARD = 100.0  # times the usual size of a return
 PROBATION = 6  # windows. Each is as long as all that came before it.
 _FIRST_WINDOW = 64
 _STEADIER = 10.0
+IMAGES_COUNTED = 32  # of each rollout. Counting all would cost as much as learning from them.
 _ROUNDING = 2e-7  # of a float32, as a share of its size
 
 
@@ -76,8 +79,13 @@ class Tally:
 class ObservationScale:
     """Counting observations changes no network. Only `move` does, so an update can allow for it."""
 
-    def __init__(self, size: int) -> None:
-        self.layer = Standardize(size)
+    def __init__(self, size: int, images: Sequence[Part] = ()) -> None:
+        """Each pixel of `images` has a mean of its own, and all share one spread."""
+        self.layer, self.images = Standardize(size), images
+        for image in images:
+            first = self.layer.scale.numpy()
+            first[image.flat] = 1 / max(float(image.space.high.max()), 1.0)
+            self.layer.scale.assign(first)
         self._tally = Tally(self.layer.totals, deviation)
         # Weights that were taught before any update suit the scale that they were taught with.
         self.held = tf.Variable(False, trainable=False)
@@ -91,7 +99,7 @@ class ObservationScale:
     def observe(self, observations: tf.Tensor, valid: tf.Tensor) -> list[tf.Tensor]:
         """Count the observations where `valid` is 1. Returns what `add` needs to do the same."""
         totals = tf.identity(self.layer.totals)
-        mean, std = tf.cast(totals[1], tf.float32), tf.cast(deviation(totals), tf.float32)
+        mean, std = tf.cast(totals[1], tf.float32), tf.cast(self._spread(totals), tf.float32)
         reach = tf.where(std > 0, CLIP * std, np.inf)
         x = tf.reshape(observations, [-1, self.layer.size])
         seen = moments(tf.clip_by_value(x, mean - reach, mean + reach), valid)
@@ -101,6 +109,13 @@ class ObservationScale:
     def add(self, seen: tf.Tensor) -> None:
         self._tally.add(seen)
 
+    def _spread(self, totals: tf.Tensor) -> tf.Tensor:
+        std = deviation(totals)
+        for image in self.images:
+            shared = tf.fill([image.size], tf.sqrt(tf.reduce_mean(std[image.flat] ** 2)))
+            std = tf.concat([std[: image.flat.start], shared, std[image.flat.stop :]], axis=0)
+        return std
+
     def weights(self) -> tf.Tensor:
         """The layer's [mean, scale] as they are."""
         return tf.stack([tf.identity(self.layer.mean), tf.identity(self.layer.scale)])
@@ -109,7 +124,7 @@ class ObservationScale:
         """The [mean, scale] that the statistics call for."""
         totals, now = tf.identity(self.layer.totals), self.weights()
         # The networks know nothing about a feature that has never varied, so it is switched off.
-        scale = tf.math.divide_no_nan(tf.ones_like(totals[1]), deviation(totals))
+        scale = tf.math.divide_no_nan(tf.ones_like(totals[1]), self._spread(totals))
         goal = tf.cast(tf.stack([totals[1], scale]), tf.float32)
         # A feature that is now always clipped tells the networks nothing, and so is not held.
         in_range = tf.abs(goal[0] - now[0]) * now[1] < CLIP

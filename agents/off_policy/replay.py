@@ -17,30 +17,51 @@ from agents.experience.spaces import Choices
 from agents.networks.learner import Diagnostics
 from agents.networks.network import Target
 from agents.networks.scaling import Scale
+from agents.off_policy.frame_store import FrameStore
 from agents.settings import ReplaySettings
 from agents.xla import averaged
 
 
 class Replay:
-    """The latest `capacity` transitions, as the rows of one variable that is written in a ring."""
+    """The latest `capacity` transitions, as the rows of one variable that is written in a ring.
+
+    Images are kept apart from the rows, in the agent's `frame_store`.
+    """
 
     def __init__(self, agent: Agent, capacity: int) -> None:
         self._layout, self._generator, self._capacity = agent.layout, agent.generator, capacity
-        self.rows = agent.add_variable("replay/rows", tf.zeros([capacity, agent.layout.width]))
+        self._frames = agent.frame_store = agent.inputs.frames and FrameStore(agent.inputs.frames)
+        width = agent.layout.width - 2 * agent.observations.words
+        self.rows = agent.add_variable("replay/rows", tf.zeros([capacity, width]))
         self.added = agent.add_variable("replay/added", np.int64(0))
         agent.filled["replay/rows"] = self.added
 
     def add(self, rollout: Rollout) -> None:
         rows = tf.reshape(self._layout.pack(rollout), [-1, self._layout.width])
         places = (self.added + tf.range(rows.shape[0], dtype=tf.int64)) % self._capacity
+        count = rows.shape[0]
+        if self._frames is not None:
+            parts = tf.split(rows, self._layout.spans, axis=-1)
+            # Counting by its result makes every later draw wait until the frames are there.
+            words = tf.stack(parts[::2], axis=1)
+            count = tf.reshape(tf.numpy_function(self._frames.put, [places, words], tf.int64), [])
+            rows = tf.concat(parts[1::2], axis=-1)
         self.rows.scatter_nd_update(places[:, tf.newaxis], rows)
-        self.added.assign_add(rows.shape[0])
+        self.added.assign_add(count)
 
-    def sample(self, shape: list[int]) -> tf.Tensor:
-        """Rows drawn uniformly, with replacement: [*shape, width]."""
+    def draw(self, shape: list[int]) -> tf.Tensor:
+        """Places in the ring, drawn uniformly and with replacement."""
         size = tf.cast(tf.minimum(self.added, self._capacity), tf.int32)
-        draws = self._generator.uniform_full_int(shape, tf.int32)
-        return tf.gather(self.rows, draws % size)
+        return self._generator.uniform_full_int(shape, tf.int32) % size
+
+    def batch(self, places: tf.Tensor, rows: tf.Tensor) -> Rollout:
+        """The transitions at these places, given their `rows`."""
+        if self._frames is not None:
+            words = tf.numpy_function(self._frames.get, [places], tf.float32)
+            words.set_shape([*places.shape, 2, self._layout.spans[0]])
+            first, second = tf.split(rows, self._layout.spans[1::2], axis=-1)
+            rows = tf.concat([words[:, 0], first, words[:, 1], second], axis=-1)
+        return self._layout.unpack(rows)
 
 
 class ReplayAgent(Agent):
@@ -59,16 +80,22 @@ class ReplayAgent(Agent):
     def update(self, rollout: Rollout) -> Diagnostics:
         settings = self.settings
         self.replay.add(rollout)
-        rows = self.replay.sample([settings.gradient_steps, settings.batch_size])
+        places = self.replay.draw([settings.gradient_steps, settings.batch_size])
+        rows = tf.gather(self.replay.rows, places)
 
         def step(i: tf.Tensor) -> Sequence[tf.Tensor]:
-            batch = self.layout.unpack(tf.gather(rows, i))
+            batch = self.replay.batch(tf.gather(places, i), tf.gather(rows, i))
             figures = self.gradient_step(batch._replace(rewards=self.scaled_rewards(batch.rewards)))
             self.move_targets()
             return figures
 
         steps = tf.where(self.replay.added >= settings.learning_starts, settings.gradient_steps, 0)
         return dict(zip(self.reports, averaged(steps, step, len(self.reports)), strict=True))
+
+    def add_masks(self) -> None:
+        super().add_masks()
+        rows = self.layout.widened(self.replay.rows.numpy(), with_images=False)
+        self.replay.rows = self.add_variable("replay/rows", rows)
 
     def rewards_for_update(self, rewards: tf.Tensor) -> tf.Tensor:
         """The rewards' scale changes as the agent learns, so the buffer keeps them unscaled."""

@@ -57,7 +57,7 @@ class SACAgent(ReplayAgent):
 
         entropy = tf.reduce_mean(entropy)
         if rate := self.settings.temperature_rate:
-            alpha = self.alpha * tf.exp(rate * (self.wanted_entropy() - entropy))
+            alpha = self.alpha * tf.exp(rate * (self.wanted_entropy(batch.observations) - entropy))
             # Bounded, or a target that no policy can meet would take it to 0 or to infinity.
             self.alpha.assign(tf.clip_by_value(alpha, 1e-6, 1e6))
         return critic_loss, actor_loss, tf.reduce_mean(y), entropy, tf.identity(self.alpha)
@@ -74,9 +74,12 @@ class SACAgent(ReplayAgent):
             entropy = -pi.log_density(u)
         return q + self.alpha * entropy, entropy
 
-    def wanted_entropy(self) -> float:
+    def wanted_entropy(self, x: tf.Tensor) -> Any:
         """`target_entropy`, which for a Box is given as if each range were [-1, 1]."""
         actions, target = self.actions, self.settings.target_entropy
         if isinstance(actions, Choices):
-            return 0.3 * math.log(actions.output_size) if target is None else target
+            if (mask := self.inputs.mask(x)) is None:
+                return 0.3 * math.log(actions.output_size) if target is None else target
+            most = tf.math.log(tf.reduce_sum(tf.cast(mask, tf.float32), axis=-1))
+            return tf.reduce_mean(0.3 * most if target is None else tf.minimum(target, most))
         return (-actions.size if target is None else target) + float(np.log(actions.radius).sum())

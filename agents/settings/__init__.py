@@ -10,6 +10,7 @@ from agents.settings.common import (
     EpsilonSettings,
     Network,
     Settings,
+    Sizes,
     StepSettings,
 )
 from agents.settings.off_policy import DDPGSettings, DQNSettings, ReplaySettings, SACSettings
@@ -49,6 +50,7 @@ __all__ = [
     "ReplaySettings",
     "SACSettings",
     "Settings",
+    "Sizes",
     "StepSettings",
     "SurrogateSettings",
     "TRPOSettings",

@@ -1,15 +1,27 @@
 """The settings that every agent takes, and those that several families share."""
 
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from agents.errors import InputError, require_memory
 from agents.settings.checked import Checked, Count, Fraction, NonNegative, Positive
 
-# A function's full name. Where there is none, saved settings leave the key out.
-Body = Annotated[str | None, Field(exclude_if=lambda name: name is None)]
+# Saved settings leave out a key of these kinds if it has no value.
+_IF_GIVEN = Field(exclude_if=lambda value: value is None)
+Body = Annotated[str | None, _IF_GIVEN]  # a function's full name, or CNN
+CNN = "cnn"
+MEMORY_SIZE = 64
+
+
+class Sizes(NamedTuple):
+    """What a task asks of the machine's memory."""
+
+    inputs: int
+    outputs: int
+    pixels: int = 0  # those of the inputs that are kept as bytes
+    new_pixels: int = 0  # those that a step does not share with the one before
 
 
 class Network(Checked):
@@ -26,7 +38,7 @@ class Network(Checked):
     input_size: Count | None = None
     """The observation's size. It is read from the environment, so this is only checked."""
     body: Body = None
-    """A function that makes the first layers, as module:name. The hidden layers follow them."""
+    """A function that makes the first layers, as module:name, or cnn. Hidden layers follow them."""
 
     # With these two, `**settings.actor_kwargs` works as it would with a dict.
 
@@ -70,11 +82,16 @@ class Settings(Checked):
     action_kinds: ClassVar[tuple[str, ...] | None] = None
     unused: ClassVar[tuple[str, ...]] = ()  # settings that would change nothing, and so are refused
     shares_body: ClassVar[bool] = False  # whether `update` takes one step on the summed losses
+    has_memory: ClassVar[bool] = False  # whether `update` keeps a rollout's steps in their order
+    heeds_masks: ClassVar[Literal["always", "if asked", "never"]] = "always"
+    bootstraps_on_actions: ClassVar[bool] = False  # then it needs each next state's mask too
     # The agent is built around these, so they cannot be assigned afterwards.
     fixed: ClassVar[tuple[str, ...]] = (
         "actor_kwargs",
         "critic_kwargs",
         "shared_body",
+        "memory",
+        "memory_size",
         "initial_std",
         "normalize_observations",
         "normalize_rewards",
@@ -93,7 +110,14 @@ class Settings(Checked):
     actor_kwargs: Network = Network(output_gain=0.01)
     critic_kwargs: Critic = Critic()
     shared_body: Body = None
-    """A function that makes first layers for the actor and the critic to share, as module:name."""
+    """A function that makes first layers for the actor and the critic to share, as module:name.
+    For images it is cnn, the built-in one, unless a body is named; none turns that off."""
+    memory: Annotated[Literal["lstm", "gru"] | None, _IF_GIVEN] = None
+    """A recurrent layer before the hidden layers, for a task that hides some of its state."""
+    memory_size: Annotated[Count, Field(exclude_if=lambda size: size == MEMORY_SIZE)] = MEMORY_SIZE
+    """The recurrent layer's units."""
+    masks: Annotated[bool | None, _IF_GIVEN] = None
+    """Heed the environment's action masks. All but the tabular agents do by default."""
     gamma: Fraction = 0.99
     """The discount."""
     bootstrap_time_limit: bool = True
@@ -122,11 +146,19 @@ class Settings(Checked):
                 "shared_body does not apply to this agent, which trains its networks in separate "
                 "steps; give each a body of its own, or use A2C, A3C or PPO"
             )
+        if self.memory is not None and not self.has_memory:
+            raise InputError("memory does not apply to this agent; use REINFORCE, A2C, A3C or PPO")
+        if self.masks and self.heeds_masks == "never":
+            raise InputError("masks does not apply to this agent, whose model allows every action")
         return self
 
     def without_effect(self, discrete_actions: bool) -> dict[str, str]:
         """The settings that the others leave with nothing to do, each with the reason."""
         idle = {"initial_std": "discrete actions have no spread"} if discrete_actions else {}
+        if not discrete_actions:
+            idle["masks"] = "continuous actions have no masks"
+        if self.memory is None:
+            idle["memory_size"] = "there is no memory; give memory=lstm or gru too"
         for name in "actor_kwargs", "critic_kwargs":
             if not getattr(self, name).hidden_sizes:
                 idle[f"{name}.activation"] = "there are no hidden layers"
@@ -140,13 +172,21 @@ class Settings(Checked):
         """
         raise NotImplementedError
 
-    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
+    @property
+    def remembered(self) -> int:
+        """The numbers that memory carries between steps: the actor's, and then the critic's."""
+        layers = 1 if self.shared_body else 2
+        return layers * {None: 0, "gru": 1, "lstm": 2}[self.memory] * self.memory_size
+
+    def require_room(self, sizes: Sizes, episode_steps: int = 1) -> None:
         """Refuse networks and batches that cannot fit in this machine's memory."""
         n_steps, envs = self.batch
         steps = (n_steps or padded_length(episode_steps)) * envs
         steps += self._replayed_steps()
         # A step is held as a row, in a table, as a tensor, and scaled; each has two observations.
-        weights, per_step = 0, 12 * (inputs + outputs + 2)
+        inputs, outputs, pixels, _ = sizes
+        per_step = 12 * (inputs - pixels + outputs + 2) + 6 * pixels + 24 * self.remembered
+        weights = 3 * self.remembered * self.memory_size
         for network in self.actor_kwargs, self.critic_kwargs:
             weights += sum(a * b for a, b in pairwise([inputs, *network.hidden_sizes, outputs]))
             per_step += 3 * sum(network.hidden_sizes)
@@ -176,6 +216,7 @@ class EpsilonSettings(StepSettings):
 
     action_kinds = ("Discrete",)
     unused = NO_ACTOR
+    bootstraps_on_actions = True
 
     final_epsilon: Fraction = 0.05
     """Epsilon, the share of actions that are random. It starts at 1 and falls to this."""

@@ -6,11 +6,13 @@ from pydantic import Field, model_validator
 
 from agents.errors import InputError, require_memory
 from agents.settings.checked import Count, NonNegative, Positive
-from agents.settings.common import Critic, EpsilonSettings, Network, Settings, StepSettings
+from agents.settings.common import Critic, EpsilonSettings, Network, Settings, Sizes, StepSettings
 
 
 class ReplaySettings(StepSettings):
     """What the agents that learn from a replay buffer take."""
+
+    bootstraps_on_actions = True
 
     critic_kwargs: Critic = Critic(activation="relu")
     buffer_size: Annotated[Count, Field(lt=2**31)] = 100_000
@@ -32,10 +34,11 @@ class ReplaySettings(StepSettings):
             raise InputError(f"buffer_size should be at least n_steps x envs, {steps:,}")
         return self
 
-    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
-        super().require_room(inputs, outputs, episode_steps)
+    def require_room(self, sizes: Sizes, episode_steps: int = 1) -> None:
+        super().require_room(sizes, episode_steps)
         # Saving copies the buffer, and so does starting a study's next seed.
-        size = 3 * 4 * self.buffer_size * (2 * inputs + outputs + 4)
+        numbers = 2 * (sizes.inputs - sizes.pixels) + sizes.outputs + 4
+        size = 3 * self.buffer_size * (4 * numbers + sizes.new_pixels)
         require_memory(size, f"a buffer_size of {self.buffer_size:,}")
 
     def _replayed_steps(self) -> int:

@@ -11,7 +11,7 @@ from agents.settings.common import Critic, Network, Settings, StepSettings
 class A2CSettings(StepSettings):
     """The defaults are the chapter's."""
 
-    shares_body = True
+    shares_body = has_memory = True
 
     actor_kwargs: Network = Network(hidden_sizes=[100], activation="relu", learning_rate=1e-4)
     critic_kwargs: Critic = Critic(hidden_sizes=[100], activation="relu", learning_rate=2e-4)
@@ -41,6 +41,8 @@ class A3CSettings(A2CSettings):
 
 
 class ActorCriticSettings(StepSettings):
+    bootstraps_on_actions = True
+
     actor_kwargs: Network = Network(output_gain=0.01, learning_rate=3e-4)
     critic_kwargs: Critic = Critic(activation="relu")  # tanh is slow to reach unscaled returns
     n_steps: Count = 8
@@ -50,6 +52,8 @@ class ActorCriticSettings(StepSettings):
 
 
 class ReinforceSettings(Settings):
+    has_memory = True
+
     actor_kwargs: Network = Network(output_gain=0.01, learning_rate=2e-3)
     critic_kwargs: Critic = Critic(learning_rate=3e-3)
     reward_to_go: bool = True
@@ -89,7 +93,7 @@ class SurrogateSettings(StepSettings):
 
 
 class PPOSettings(SurrogateSettings):
-    shares_body = True
+    shares_body = has_memory = True
 
     actor_kwargs: Network = Network(output_gain=0.01, learning_rate=3e-4)
     critic_kwargs: Critic = Critic(activation="relu")  # tanh is slow to reach unscaled returns

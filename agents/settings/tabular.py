@@ -6,7 +6,7 @@ from pydantic import Field
 
 from agents.errors import InputError, require_memory
 from agents.settings.checked import Count, Fraction, Natural
-from agents.settings.common import NO_NETWORKS, EpsilonSettings, StepSettings
+from agents.settings.common import NO_NETWORKS, EpsilonSettings, Sizes, StepSettings
 
 
 class TableSettings(StepSettings):
@@ -15,11 +15,13 @@ class TableSettings(StepSettings):
     observation_kinds = ("Discrete",)
     action_kinds = ("Discrete",)
     unused = NO_NETWORKS
+    heeds_masks = "if asked"
 
     step_size: Annotated[float, Field(gt=0, le=1)] = 0.1
     """alpha: the share of the TD error by which a table's entry moves."""
 
-    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
+    def require_room(self, sizes: Sizes, episode_steps: int = 1) -> None:
+        inputs, outputs = sizes[:2]
         # States travel as float32 numbers, which are exact up to here.
         if inputs > 2**24:
             raise InputError(f"a table has at most {2**24:,} states, not {inputs:,}")
@@ -39,7 +41,7 @@ class DynaSettings(QTableSettings):
     outcomes: Count = 100
     """How many results of each state and action to remember. 1 is enough if none is random."""
 
-    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
-        super().require_room(inputs, outputs, episode_steps)
-        size = 3 * 12 * inputs * outputs * self.outcomes
+    def require_room(self, sizes: Sizes, episode_steps: int = 1) -> None:
+        super().require_room(sizes, episode_steps)
+        size = 3 * 12 * sizes.inputs * sizes.outputs * self.outcomes
         require_memory(size, f"a model that keeps {self.outcomes:,} outcomes")

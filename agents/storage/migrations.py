@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.experience.spaces import Array
 from agents.networks.running import PROBATION
+from agents.off_policy.frame_store import FrameStore
 from agents.storage.variables import variables_of
 
 
@@ -36,9 +37,34 @@ def arrays_from_format_1(agent: Any, old: Mapping[str, Array]) -> dict[str, Arra
         first, last = optimization.rates.numpy()
         last = next((old[name] for name, v in variables.items() if v is rate), last)
         arrays[f"{network}/rates"] = np.array([first, last], np.float32)
-    if agent.observations.size != (states := agent.observations.flat_size):
+    if agent.inputs.frames is not None:
+        arrays |= _images_as_bytes(agent, old)
+    elif agent.observations.size != (states := agent.observations.flat_size):
         # A table's pending steps had one-hot states.
         rows = old["buffer"].reshape(-1, 2 * states + 5)
         x, action, next_x, rest = np.split(rows, [states, states + 1, 2 * states + 1], axis=1)
         arrays["buffer"] = np.column_stack([x.argmax(axis=1), action, next_x.argmax(axis=1), rest])
+    return arrays
+
+
+def _images_as_bytes(agent: Any, old: Mapping[str, Array]) -> dict[str, Array]:
+    """In format 1, a row held each pixel as a float."""
+    frames, arrays = agent.inputs.frames, {}
+    size, action = frames.flat_size, agent.actions.size
+    for name in old.keys() & {"buffer", "replay/rows"}:
+        rows = old[name].reshape(-1, 2 * size + action + 4)
+        x, taken, next_x, rest = np.split(rows, np.cumsum([size, action, size]), axis=1)
+        x, next_x = (
+            np.array([*map(frames.from_flat, flat)], np.float32).reshape(-1, frames.size)
+            for flat in (x, next_x)
+        )
+        arrays[name] = np.hstack([x[:, frames.words :], taken, next_x[:, frames.words :], rest])
+        words = np.stack([x[:, : frames.words], next_x[:, : frames.words]], axis=1)
+        if name == "buffer":
+            images = frames.images(words.reshape(-1, frames.words))
+            arrays |= {f"buffer/images/{i}": image for i, image in enumerate(images)}
+        else:
+            store = FrameStore(frames)
+            store.put(np.arange(len(words)), words)
+            arrays |= {f"replay/images/{key}": array for key, array in store.arrays().items()}
     return arrays

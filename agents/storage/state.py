@@ -11,6 +11,7 @@ from agents.errors import DivergedError, InputError
 from agents.experience import space_json
 from agents.experience.spaces import Array
 from agents.networks.network import all_layers
+from agents.storage import experience
 from agents.storage.archive import FORMAT
 from agents.storage.migrations import arrays_from_format_1
 from agents.storage.variables import variables_of
@@ -21,7 +22,7 @@ State = tuple[dict[str, Any], dict[str, Array]]
 _SIMPLE = (bool, int, float, str, np.bool_, np.integer, np.floating)
 # The library's own attributes of those kinds. Any others are the user's, and are saved.
 _OURS = {"seed", "updates", "action_n", "_between_episodes", "_at_time_limit", "_version"}
-_OURS |= {"_is_built", "_is_complete"}
+_OURS |= {"_is_built", "_is_complete", "predates_masks"}
 
 
 def state_of(agent: Any) -> State:
@@ -32,7 +33,7 @@ def state_of(agent: Any) -> State:
     for name, array in arrays.items():
         if not np.isfinite(array).all():
             raise DivergedError(f"the variable {name}")
-    arrays["buffer"] = np.array(agent.buffer.rows, np.float32).reshape(-1, agent.layout.width)
+    arrays |= experience.arrays_of(agent)
     arguments = agent.own_arguments()
     header = {
         "class": full_name(type(agent)),
@@ -44,6 +45,8 @@ def state_of(agent: Any) -> State:
         "action_space": space_json.describe(agent.action_space),
         "seed": agent.seed,
         "updates": agent.updates,
+        "has_masks": bool(agent.inputs.mask_size),
+        "predates_masks": agent.predates_masks,
         "rng": agent.rng.bit_generator.state,
     }
     return header, arrays
@@ -55,6 +58,11 @@ def restore(agent: Any, header: Mapping[str, Any], arrays: Mapping[str, Array]) 
         arrays = arrays_from_format_1(agent, arrays)
     else:
         take_on(agent, header)
+    agent.predates_masks = header.get("format") == 1 or bool(header.get("predates_masks"))
+    if header.get("has_masks"):
+        agent.make_room_for_masks()
+    elif agent.inputs.mask_size:
+        arrays = experience.with_masks(agent, arrays)
     for name, variable in variables_of(agent).items():
         array = arrays[name]
         if name in agent.filled and len(array) < variable.shape[0]:
@@ -64,11 +72,7 @@ def restore(agent: Any, header: Mapping[str, Any], arrays: Mapping[str, Array]) 
         variable.assign(array)
     agent.seed, agent.updates = int(header["seed"]), int(header["updates"])
     agent.rng.bit_generator.state = header["rng"]
-    rows = arrays["buffer"].reshape(-1, agent.layout.width).astype(np.float32)
-    if not np.isfinite(rows).all():
-        raise InputError("buffer should be finite numbers")
-    for row in rows:
-        agent.buffer.add(row)
+    experience.restore(agent, arrays)
 
 
 def description_of(agent: Any) -> dict[str, Any]:

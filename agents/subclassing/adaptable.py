@@ -10,20 +10,25 @@ import numpy as np
 import tensorflow as tf
 
 from agents.errors import InputError
+from agents.experience.images import has_images
+from agents.experience.masks import offers_masks
 from agents.experience.spaces import Spaces, is_discrete
 from agents.networks.functions import with_names
 from agents.networks.learner import Learner, Update
 from agents.networks.network import Target
 from agents.settings import Settings
+from agents.settings.for_images import with_cnn
 from agents.subclassing.construction import AgentType, Order
 from agents.subclassing.effects import require_effect
+from agents.subclassing.masking import heeding_masks
 from agents.subclassing.names import DEFINED
 from agents.subclassing.overrides import names_reached, overridden, users_classes
 from agents.xla.plain import Programs
 from agents.xla.shortcuts import Shortcuts
 
 _COMPILED = ("act", "train_step", "update")  # where the code that is compiled begins
-_BOOKKEEPING = {"_now", "updates", "diagnostics", "rng", "buffer", "programs"}
+_BOOKKEEPING = {"_now", "updates", "diagnostics", "rng", "buffer", "programs", "episode"}
+_NETWORKS = {"actor_net", "critic_net"}
 _BUILT_IN = "is built into the agent"
 _KEPT_ELSEWHERE = {
     "settings": "assign one setting at a time, as in agent.gamma = 0.9",
@@ -43,6 +48,8 @@ class Adaptable(Learner, metaclass=AgentType):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         DEFINED.append(cls)
+        if "policy" in vars(cls) and users_classes(cls):
+            cls.policy = heeding_masks(vars(cls)["policy"])  # type: ignore[method-assign]
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
         agent = super().__new__(cls)
@@ -75,6 +82,10 @@ class Adaptable(Learner, metaclass=AgentType):
         vars(self)["settings"] = self.settings_class.check(stored or self.given_settings)
         if stored is None:
             require_effect(self.given_settings, type(self), self.settings, is_discrete(env))
+            if has_images(env.observation_space) and not overridden(type(self), "build_network"):
+                vars(self)["settings"] = self.settings_class.check(
+                    with_cnn(self.given_settings, self.settings_class)
+                )
 
         random.seed(int(seed))  # for the user's own layers; it is put back after `__init__`
         self.prepare_to_build(Spaces(env.observation_space, env.action_space), int(seed))
@@ -105,6 +116,8 @@ class Adaptable(Learner, metaclass=AgentType):
         self._keep_own_variables()
         self.check_networks()
         self._check_overrides()
+        if self.wants_masks and offers_masks(self._order.env):
+            self.make_room_for_masks()
         if self.observation_scale is not None:
             self._first_checksum.assign(self.checksum())
         self._is_built, self._watched = True, self._watch()
@@ -143,6 +156,12 @@ class Adaptable(Learner, metaclass=AgentType):
             raise InputError(
                 f"{name}.gradients would not be called; override update, with its tape"
             )
+        if self.settings.memory:
+            for network in names_reached(users_classes(type(self)), "decide", "learn") & _NETWORKS:
+                raise InputError(
+                    f"memory would have no effect: {name}'s decide or learn calls {network} "
+                    "itself, which sees one step at a time"
+                )
         asked = self._order.stored is None and self.given_settings.get("decay_steps")
         if asked and scheduled and all(scheduled):
             raise InputError("decay_steps would have no effect: each optimizer has a schedule")

@@ -14,7 +14,7 @@ from agents.subclassing.overrides import (
 )
 
 # All that is left to a `learn` that never calls `update`.
-OUTSIDE_UPDATE = ("actor_kwargs", "critic_kwargs", "shared_body", "gamma", "max_grad_norm")
+OUTSIDE_UPDATE = ("actor_kwargs", "critic_kwargs", "shared_body", "gamma", "max_grad_norm", "masks")
 _NETWORK_ARGUMENTS = ("hidden_sizes", "activation", "output_activation", "learning_rate", "loss")
 
 

@@ -12,6 +12,7 @@ from itertools import count
 from typing import Any
 
 from agents.errors import InputError
+from agents.settings.common import CNN
 
 # Every agent class that this process has defined, oldest first.
 DEFINED: list[type] = []
@@ -71,6 +72,8 @@ def body_name(body: Any) -> str:
 
 def import_body(name: str) -> str:
     """Make a body known that the user has named as `module:name`. Returns its full name."""
+    if name == CNN:
+        return name
     return body_name(known_body(name) or (imported(name) if ":" in name else find_body(name)))
 
 

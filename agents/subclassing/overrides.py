@@ -38,6 +38,11 @@ def accepted(function: Callable[..., Any], names: Iterable[str]) -> list[str]:
     return [name for name in names if takes_any or name in parameters]
 
 
+def takes(function: Callable[..., Any], name: str) -> bool:
+    """Whether `function` names this parameter itself."""
+    return name in inspect.signature(function).parameters
+
+
 def names_reached(classes: Iterable[type], *methods: str) -> set[str]:
     """Every attribute name that `methods` mention, and that the methods they call mention."""
     namespaces = [vars(cls) for cls in classes]

@@ -12,5 +12,5 @@ from agents.tabular.table import QTableAgent
 
 class SarsaAgent(QTableAgent):
     def next_value(self, state: tf.Tensor) -> tf.Tensor:
-        action = self.act(tf.cast([[state]], tf.float32))[0, 0]
+        action = self.act(self.x_of(state))[0, 0]
         return tf.gather(tf.gather(self.table, state), tf.cast(action, tf.int32))

@@ -49,16 +49,33 @@ class TabularAgent(Agent):
 
     def raw_outputs(self, x: tf.Tensor, network: keras.Model) -> tf.Tensor:
         """The table's rows, for states given by their numbers or one-hot."""
+        x = self.inputs.observation(x)
         if x.shape[-1] == self.observations.flat_size > 1:
             return super().raw_outputs(x, network)
         return tf.gather(network.layers[0].kernel.value, tf.cast(x[..., 0], tf.int32))
 
+    def add_masks(self) -> None:
+        super().add_masks()
+        shape = self.observations.flat_size, self.actions.output_size
+        self._masks = self.add_variable("masks", tf.ones(shape))  # the latest of each state
+
+    def x_of(self, state: tf.Tensor) -> tf.Tensor:
+        """A state as `policy` takes it, with its mask if there are masks: [1, size]."""
+        x = tf.cast([[state]], tf.float32)
+        return tf.concat([x, [tf.gather(self._masks, state)]], 1) if self.inputs.mask_size else x
+
     def update(self, rollout: Rollout) -> Diagnostics:
-        states, actions, next_states = (tf.cast(field, tf.int32) for field in rollout[:3])
+        states, actions, next_states = (tf.cast(field[..., 0], tf.int32) for field in rollout[:3])
+        masks = self.inputs.mask(rollout.next_observations)
         fields = states, actions, next_states, rollout.rewards, rollout.terminated
 
         def learn(i: tf.Tensor) -> list[tf.Tensor]:
             step = Step(*(tf.gather(tf.reshape(field, [-1]), i) for field in fields))
+            if masks is not None:
+                mask = tf.gather(tf.reshape(masks, [-1, masks.shape[-1]]), i)
+                # After an ending no action is taken, so its mask says nothing.
+                known = tf.where(step.terminated > 0, self.x_of(step.next_state)[0, 1:] > 0, mask)
+                self._masks.scatter_nd_update([[step.next_state]], [tf.cast(known, tf.float32)])
             error = self.learn_step(step)
             return [error, error * error]
 

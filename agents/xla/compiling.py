@@ -28,10 +28,13 @@ class Compiled:
 
     It calls TensorFlow's operation directly: for networks this small, `tf.function`'s own dispatch
     costs more than the arithmetic. `tf.config.run_functions_eagerly(True)` turns it off.
+    If `with_xla()` is false by the first call, the program is a plain TensorFlow graph.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(
+        self, function: Callable[..., Any], with_xla: Callable[[], bool] = lambda: True
+    ) -> None:
+        self._function, self._with_xla = function, with_xla
         self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
         _COLLECTOR.collect_if_due()
 
@@ -51,12 +54,13 @@ class Compiled:
     def _trace(self, tensors: list[tf.Tensor]) -> Any:
         # The lambda gives all programs one signature, so that any caller can share them.
         # Without AutoGraph tracing is quicker. Loops use `tf.while_loop` instead.
-        plain = self._function
-        function = tf.function(lambda *given: plain(*given), jit_compile=True, autograph=False)
+        plain, with_xla = self._function, self._with_xla()
+        function = tf.function(lambda *given: plain(*given), jit_compile=with_xla, autograph=False)
         with _TRACING:
             _COLLECTOR.traces += 1
             _COLLECTOR.collect_if_due()
-            return _shared(function.get_concrete_function(*tensors), tensors)
+            traced = function.get_concrete_function(*tensors)
+            return _shared(traced, tensors) if with_xla else traced
 
 
 def _shared(traced: Any, tensors: list[tf.Tensor]) -> Callable[..., Any]:

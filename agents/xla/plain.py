@@ -1,22 +1,33 @@
 """The plain way to run an agent: its own `act` and `train_step`, compiled, on its own layers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from agents.experience.spaces import Array
+from agents.networks.forward import next_memory
 from agents.policies import GREEDY
 from agents.xla.compiling import Compiled
+from agents.xla.engine import suits_xla
 
 
 class Programs:
     def __init__(self, agent: Any) -> None:
         self.agent = agent
-        self.acting = Compiled(lambda x, noise: agent.act(x, noise))
-        self.training = Compiled(lambda table: agent.train_step(agent.layout.unpack(table)))
+        self.acting = self.compiled(lambda x, noise: agent.act(agent.inputs.expand(x), noise))
+        self.advancing = self.compiled(lambda x: next_memory(agent, agent.inputs.expand(x)))
+        self.training = self.compiled(lambda table: agent.train_step(agent.layout.unpack(table)))
+
+    @cached_property
+    def with_xla(self) -> bool:
+        return suits_xla(self.agent)
+
+    def compiled(self, function: Callable[..., Any]) -> Compiled:
+        return Compiled(function, lambda: self.with_xla)
 
     def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
         """Call `layers` in turn, on inputs shaped [..., size]."""
@@ -28,6 +39,11 @@ class Programs:
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         samples: Array = self.acting(np.asarray(x, np.float32), self.noise(len(x), rng)).numpy()
         return samples
+
+    def advance(self, x: Array) -> Array:
+        """What the agent remembers once it has seen each x."""
+        memories: Array = self.advancing(np.asarray(x, np.float32)).numpy()
+        return memories
 
     def train(self, table: Array) -> Array:
         values: Array = self.training(table).numpy()

@@ -1,7 +1,8 @@
 """The one place where a short cut is chosen. Each gives what `plain.Programs` would, sooner.
 
 columns        Dense layers with the batch on the last axis, which XLA vectorises better
-packed         an observation and its noise as one argument, since each argument has a price
+packed         an observation and its noise as one argument, since each argument has a price;
+               and the next memory in the same result as the action
 one kernel     a small update as a single kernel, with no hand-over between its operations
 acting ahead   the next action drawn in the update's own call, which halves the calls
 LiteRT         a small policy sampled outside TensorFlow, whose every call is slow to start
@@ -15,10 +16,10 @@ import numpy as np
 import tensorflow as tf
 
 from agents.experience.spaces import Array
+from agents.networks.forward import next_memory
 from agents.networks.learner import MAX_DIAGNOSTICS
 from agents.subclassing.overrides import overridden
 from agents.xla import columns, lite
-from agents.xla.compiling import Compiled
 from agents.xla.kernel import as_one_kernel
 from agents.xla.plain import Programs
 
@@ -31,17 +32,18 @@ class Shortcuts(Programs):
     def __init__(self, agent: Any) -> None:
         super().__init__(agent)
         self._allowed = set(ALLOWED)
-        self.packed_acting = Compiled(self._act_on_table)
-        self.training = Compiled(self._train)
-        self.training_and_acting = Compiled(self._train_and_act)
-        self._converted: dict[int, lite.LitePolicy | None] = {}
+        self.packed_acting = self.compiled(self._act_on_table)
+        self.training = self.compiled(self._train)
+        self.training_and_acting = self.compiled(self._train_and_act)
+        self._converted: dict[tuple[int, int], lite.LitePolicy | None] = {}
         self._lite: lite.LitePolicy | None = None  # the one in use
         self._looks_ahead = False
         self._expected: Array | None = None
         self._ready: tuple[bytes, Array] | None = None  # observations, and the samples for them
+        self._advanced: tuple[bytes, Array] | None = None  # and the memories that follow them
 
     def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
-        if "columns" in self._allowed and tf.inside_function():
+        if "columns" in self._allowed and tf.inside_function() and self.with_xla:
             return columns.through(layers, x, training)
         return super().through(layers, x, training)
 
@@ -50,15 +52,23 @@ class Shortcuts(Programs):
         if rng is self.agent.rng:
             if ready is not None and ready[0] == x.tobytes():
                 return ready[1]
-            if self._lite is not None:
+            if self._lite is not None and x.shape == self._lite.shape:  # until a first mask
                 return self._lite(x)
         if "packed" not in self._allowed:
             return super().choose(x, rng)
-        samples: Array = self.packed_acting(np.concatenate([x, self.noise(len(x), rng)], 1)).numpy()
-        return samples
+        results: Array = self.packed_acting(np.concatenate([x, self.noise(len(x), rng)], 1)).numpy()
+        if remembered := self.agent.inputs.memory_size:
+            self._advanced = x.tobytes(), results[:, -remembered:]
+            return results[:, :-remembered]
+        return results
+
+    def advance(self, x: Array) -> Array:
+        advanced, self._advanced = self._advanced, None
+        return advanced[1] if advanced and advanced[0] == x.tobytes() else super().advance(x)
 
     def train(self, table: Array) -> Array:
         x, self._expected = self._expected, None
+        self._advanced = None
         if len(table) == 1 and "acting ahead" in self._allowed and self._samples_in_graph():
             return self._train_and_sample(table[0], x)
         values = super().train(table)
@@ -72,9 +82,9 @@ class Shortcuts(Programs):
         in_between = ["learn_from", "choose", *(["decide", "learn"] if envs is None else [])]
         self._looks_ahead = not overridden(self.agent, *in_between)
         if self._looks_ahead and envs is not None and self._suits_lite(envs):
-            if envs not in self._converted:
-                self._converted[envs] = lite.convert(self.agent, envs)
-            if policy := self._converted[envs]:
+            if (shape := (envs, self.agent.inputs.size)) not in self._converted:
+                self._converted[shape] = lite.convert(self.agent, envs)
+            if policy := self._converted[shape]:
                 policy.begin()
             self._lite = policy
         try:
@@ -88,6 +98,7 @@ class Shortcuts(Programs):
     def _samples_in_graph(self) -> bool:
         if "_in_graph" not in vars(self):
             self._in_graph = not overridden(self.agent, "choose", "act")
+            self._in_graph &= self.with_xla and not self.agent.settings.memory
         return self._in_graph
 
     def _suits_lite(self, envs: int) -> bool:
@@ -102,7 +113,7 @@ class Shortcuts(Programs):
     def _train_and_sample(self, rows: Array, x: Array | None) -> Array:
         """One program serves whether or not the samples are wanted, so the weights are the same."""
         if x is None:
-            size = self.agent.observations.size + self.agent.actions.noise_size
+            size = self.agent.inputs.size + self.agent.actions.noise_size
             numbers = [rows, np.zeros((len(rows), size), np.float32)]
         else:
             x = np.asarray(x, np.float32)
@@ -115,7 +126,10 @@ class Shortcuts(Programs):
     # These are compiled.
 
     def _act_on_table(self, table: tf.Tensor) -> tf.Tensor:
-        return self.agent.act(*tf.split(table, [self.agent.observations.size, -1], axis=-1))
+        agent = self.agent
+        rows, noise = tf.split(table, [agent.inputs.size, -1], axis=-1)
+        samples = agent.act(x := agent.inputs.expand(rows), noise)
+        return tf.concat([samples, next_memory(agent, x)], -1) if agent.settings.memory else samples
 
     def _train(self, table: tf.Tensor) -> tf.Tensor:
         def train() -> tf.Tensor:
@@ -135,6 +149,7 @@ class Shortcuts(Programs):
         return self._at_once(train_and_act, numbers, size)
 
     def _at_once(self, function: Any, table: tf.Tensor, size: int) -> tf.Tensor:
-        if "one kernel" in self._allowed and table.shape[:-1].num_elements() <= _SMALL_BATCH:
+        is_small = table.shape[:-1].num_elements() <= _SMALL_BATCH and not self.agent.inputs.frames
+        if "one kernel" in self._allowed and is_small and self.with_xla:
             return as_one_kernel(function, table, size)
         return function()

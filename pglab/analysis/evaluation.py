@@ -16,7 +16,8 @@ from agents.settings import Checked, Count, Natural
 from agents.storage.archive import StrPath
 from agents.subclassing.names import DEFINED
 from agents.subclassing.overrides import accepted, overridden
-from pglab.envs.making import Env, EnvMaker, bare_id, make, time_limit
+from pglab.envs import atari
+from pglab.envs.making import Env, EnvMaker, Maker, bare_id, time_limit
 from pglab.runs.config import Config
 from pglab.runs.folder import Run, as_run
 from pglab.runs.matching import task_difference, trusted_env
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 ENDLESS_LIMIT = 10_000
 _TOGETHER = 16
+_HOOKS = ("testing", "wants_masks", "expect_mask")  # what else `play_qlearning` looks for
 
 
 class Trial(Checked):
@@ -41,9 +43,9 @@ class Trial(Checked):
     together: Count = _TOGETHER  # the environments that are open at once
     other_task: str | None = None  # how the environment differs from the one in training
 
-    def step_limit(self, env: Env) -> int:
+    def step_limit(self, own: int | None) -> int:
         """The environment's own time limit, unless it has none or `max_steps` is given."""
-        return self.max_steps or time_limit(env) or ENDLESS_LIMIT
+        return self.max_steps or own or ENDLESS_LIMIT
 
 
 @dataclass(frozen=True)
@@ -189,8 +191,8 @@ def play_trial(
     waiting = iter(range(trial.episodes))
     playing: dict[int, int] = {}
     with closing(Pool(make_env, min(trial.episodes, together or trial.together), agent)) as pool:
-        limit = trial.step_limit(pool.envs[0])
-        free = list(range(len(pool.envs)))
+        limit = trial.step_limit(pool.copies.time_limit)
+        free = list(range(len(pool.x)))
         while True:
             for member, episode in zip(free, waiting, strict=False):
                 playing[member] = episode
@@ -214,10 +216,11 @@ def _play_through_decide(agent: Any, make_env: Callable[[], Env], trial: Trial) 
         if not accepted(decide, ["greedy"]):
             raise InputError(f"{type(agent).__name__}.decide takes no greedy argument")
         decide = partial(decide, greedy=True)
-    player, returns, lengths, cut = SimpleNamespace(decide=decide), [], [], 0
+    hooks = {name: getattr(agent, name) for name in _HOOKS if hasattr(agent, name)}
+    player, returns, lengths, cut = SimpleNamespace(decide=decide, **hooks), [], [], 0
     with ExitStack() as stack:
         env = stack.enter_context(closing(make_env()))
-        limited = _Limited(env, trial.step_limit(env))
+        limited = _Limited(env, trial.step_limit(time_limit(env)))
         stack.enter_context(seeded_globals(derive(trial.seed, Use.TEST_NOISE)))
         if type(agent) in DEFINED:  # one of ours, whose own random numbers are left as they were
             stack.callback(setattr, agent, "rng", agent.rng)
@@ -252,7 +255,7 @@ def agent_and_env(
     env: str | EnvMaker | None,
     env_kwargs: dict[str, Any],
     trial: Trial,
-) -> tuple["Agent", "partial[Env]", Trial]:
+) -> tuple["Agent", Maker, Trial]:
     """The agent that `source` stands for, a maker of environments for it, and `trial` to suit."""
     run = None if hasattr(source, "decide") else as_run(source)
     named_by_user = env is not None or bool(env_kwargs)
@@ -262,7 +265,9 @@ def agent_and_env(
             env_kwargs = {**run.config.env_kwargs, **env_kwargs}
     elif env is None:
         raise InputError("name an environment for the agent to play in")
-    make_env = partial(make, env, env_kwargs)
+    elif atari.is_game(env) and hasattr(source, "observation_space"):
+        env_kwargs = {**atari.frames_of(source.observation_space), **env_kwargs}
+    make_env = Maker(env, env_kwargs)
     with closing(make_env()) as example:
         agent: Any = source if run is None else run.load_agent()
         if type(agent) in DEFINED:

@@ -20,8 +20,9 @@ from pglab.catalogue import AGENTS, Entry
 def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
     """Each setting, with a network's named as `actor_kwargs__learning_rate`."""
     for name, info in model.model_fields.items():
-        is_unshared = name == "shared_body" and not getattr(model, "shares_body", False)
-        if is_unshared or name in getattr(model, "unused", ()):
+        needs = {"shared_body": "shares_body", "memory": "has_memory", "memory_size": "has_memory"}
+        is_lacking = name in needs and not getattr(model, needs[name], False)
+        if is_lacking or name in getattr(model, "unused", ()):
             continue
         if isinstance(info.default, Checked):
             yield from ((f"{name}__{part}", i) for part, i in _fields(type(info.default)))
@@ -40,6 +41,7 @@ def _settings(entries: Mapping[str, Entry]) -> dict[str, tuple[FieldInfo, list[s
 
 def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
     is_list = get_origin(info.annotation) is list
+    is_switch = info.annotation in (bool, bool | None)
     others = [agent for agent in AGENTS if agent not in users]
     only = (
         f" For {', '.join(users)}."
@@ -49,7 +51,7 @@ def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
     argument = tyro.conf.arg(
         name=name.replace("_kwargs__", "."),
         prefix_name=False,
-        metavar="[N ...]" if is_list else "true|false" if info.annotation is bool else "VALUE",
+        metavar="[N ...]" if is_list else "true|false" if is_switch else "VALUE",
         help=f"{info.description or ''}{only if others else ''}",
         help_behavior_hint="",
     )
@@ -78,6 +80,8 @@ def settings_from(flags: Any) -> dict[str, Any]:
             # If the value is bad, the settings' own check will say why.
             value = None if text.lower() in ("none", "null") else literal(text)
         group, _, key = name.rpartition("__")
+        if key.endswith("body") and text.lower() == "none":
+            value = None
         (settings.setdefault(group, {}) if group else settings)[key] = value
     return settings
 

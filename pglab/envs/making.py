@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from agents.errors import InputError, unknown
+from pglab.envs import atari
 from pglab.envs.faults import close_all
 from play import OLD_GYM
 
@@ -14,7 +15,13 @@ Env = gym.Env[Any, Any]
 EnvMaker = Callable[..., Env]
 
 MAX_ENVS = 4096
-_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "video", "imageio": "video"}
+_EXTRAS = {
+    "box2d": "box2d",
+    "mujoco": "mujoco",
+    "pygame": "video",
+    "imageio": "video",
+    "opencv": "atari",
+}
 # Each wrapper that learns a scale as it goes, and the agent's setting that does the same job.
 _RUNNING_SCALES = {
     gym.wrappers.NormalizeObservation: "normalize_observations",
@@ -58,6 +65,11 @@ def require_registered(env: str) -> None:
             import_module(module)
         except ModuleNotFoundError as error:
             raise InputError(f"cannot import {module!r} for {env}: {error}") from None
+    if atari.is_game(name):
+        try:
+            atari.register()
+        except ModuleNotFoundError:
+            raise missing_extra(name, "atari") from None
     if name not in gym.registry:
         raise unknown("environment", name, gym.registry)
 
@@ -76,6 +88,16 @@ def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env
                     f"{setting}=True, which is saved with the agent"
                 )
     return made
+
+
+class Maker(NamedTuple):
+    """`make`, with its arguments. They stay in view, for a quicker way to make many copies."""
+
+    env: str | EnvMaker
+    env_kwargs: Mapping[str, Any]
+
+    def __call__(self, **more: Any) -> Env:
+        return make(self.env, self.env_kwargs, **more)
 
 
 def _copied(value: Any) -> Any:
@@ -98,6 +120,8 @@ def _construct(env: str | EnvMaker, env_kwargs: dict[str, Any]) -> Env:
         raise InputError(f"{problem}; it seems that {OLD_GYM}" if is_old else problem)
     require_registered(env)
     try:
+        if atari.is_preprocessed(env, env_kwargs):
+            return atari.one_game(env, env_kwargs)
         return gym.make(env, **env_kwargs)
     except (gym.error.DependencyNotInstalled, ImportError) as error:
         for package, extra in _EXTRAS.items():

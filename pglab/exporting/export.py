@@ -21,8 +21,8 @@ def export(source: "Run | StrPath | Agent", out: StrPath | None = None) -> Path:
     """Write `policy.keras`, `saved_model/` and `spaces.json` into a new folder, and return it.
 
     Both models map a batch of flat float32 observations to `action`, the greedy action as the
-    environment takes it, and to `probabilities`, or `mean` and `std`, for sampling. `out` defaults
-    to `export` in the run's folder.
+    environment takes it, and to `probabilities`, or `mean` and `std`, for sampling. An agent with
+    masks or memory takes those too. `out` defaults to `export` in the run's folder.
     """
     run = None if hasattr(source, "decide") else as_run(source)
     folder = Path(out) if out is not None else unused((run.folder if run else Path()) / "export")
@@ -67,17 +67,19 @@ def _write_models(agent: "Agent", folder: Path) -> None:
     import tensorflow as tf
 
     from agents.networks.building import in_float32
-    from pglab.exporting.plain_policy import outputs, plain_policy
+    from pglab.exporting.plain_policy import input_sizes, joined, outputs, plain_policy
 
-    x = np.random.default_rng(0).normal(size=(16, agent.network_sizes[0])).astype(np.float32)
+    rng = np.random.default_rng(0)
+    given = {
+        n: rng.normal(size=(16, size)).astype("float32") for n, size in input_sizes(agent).items()
+    }
     try:
         with in_float32():
             model = plain_policy(agent)
             model.save(folder / "policy.keras")
-            got, own = (
-                keras.saving.load_model(folder / "policy.keras")(x),
-                outputs(agent, tf.constant(x)),
-            )
+            loaded = keras.saving.load_model(folder / "policy.keras")
+            got = loaded(given if len(given) > 1 else given["observations"])
+            own = outputs(agent, tf.convert_to_tensor(joined(agent, given)))
             if not all(np.allclose(got[name], own[name], 1e-3, 1e-3) for name in own):
                 raise InputError("as a Keras model, it gives other actions")
             model.export(str(folder / "saved_model"), format="tf_saved_model", verbose=False)

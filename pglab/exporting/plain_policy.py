@@ -6,10 +6,13 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 
 from agents.base import Agent
 from agents.errors import InputError
+from agents.experience import masks
 from agents.experience.spaces import Choices
+from agents.networks.forward import next_memory
 from agents.networks.heads import EpsilonGreedy
 from agents.networks.network import all_layers
 from agents.policies import GREEDY, Categorical, Gaussian, Squashed
@@ -25,13 +28,41 @@ def plain_policy(agent: Agent) -> keras.Model:
         return _translated(agent, keep_custom_layers=True)
 
 
+def input_sizes(agent: Agent) -> dict[str, int]:
+    """What an export takes. A mask that is part of the observation is read from there."""
+    sizes = {
+        "observations": agent.observations.flat_size,
+        "mask": 0 if _mask_in_observation(agent) else agent.inputs.mask_size,
+        "memory": agent.inputs.memory_size,
+    }
+    return {name: size for name, size in sizes.items() if size}
+
+
+def joined(agent: Agent, given: dict[str, Any]) -> Any:
+    """x, from those inputs."""
+    parts = dict(given)
+    if columns := _mask_in_observation(agent):
+        parts["mask"] = given["observations"][:, columns]
+    x = [parts[name] for name in ("observations", "mask", "memory") if name in parts]
+    return keras.ops.concatenate(x, axis=1) if len(x) > 1 else x[0]
+
+
+def _mask_in_observation(agent: Agent) -> slice | None:
+    space: Any = agent.observation_space
+    if not (agent.inputs.mask_size and masks.is_in_observation(space)):
+        return None
+    sizes = [spaces.flatdim(part) for part in space.values()]
+    place = list(space).index(masks.KEY)
+    start = sum(sizes[:place])
+    return slice(start, start + sizes[place]) if sizes[place] == agent.inputs.mask_size else None
+
+
 def outputs(agent: Agent, x: tf.Tensor) -> dict[str, tf.Tensor]:
-    """What an export gives for flat observations. `action` is the greedy one."""
+    """What an export gives for a batch of x. `action` is the greedy one."""
     codec, pi = agent.actions, agent.policy(x)
     named = {}
     if isinstance(pi, Categorical) and isinstance(codec, Choices):
-        parts = [pi.log_probs[:, i, :count] for i, count in enumerate(codec.counts)]
-        named["probabilities"] = tf.exp(tf.concat(parts, axis=-1))
+        named["probabilities"] = tf.exp(pi.side_by_side(codec.counts))
     elif isinstance(pi, Gaussian):
         named = {"mean": pi.mean, "std": tf.exp(pi.log_std)}
     elif isinstance(pi, Squashed):
@@ -39,6 +70,8 @@ def outputs(agent: Agent, x: tf.Tensor) -> dict[str, tf.Tensor]:
     if isinstance(agent.actor_net.layers[-1], EpsilonGreedy):
         units = agent.reward_scale.layer if agent.reward_scale else tf.identity
         named["q"] = units(agent.values(x))
+    if agent.settings.memory:
+        named["memory"] = next_memory(agent, x)
 
     action = agent.act(x, tf.fill([x.shape[0], codec.noise_size], GREEDY))
     if isinstance(codec, Choices):
@@ -69,6 +102,8 @@ class _Marking(Programs):
         self._results: dict[tuple[int, str], tf.Tensor] = {}
 
     def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
+        if not layers:
+            return x
         key = id(layers[-1]), x.name  # the policy is asked twice, and the model need run once
         if key not in self._results:
             self._results[key] = super().through([*map(self._marked, layers)], x, training)
@@ -103,18 +138,15 @@ def _without_optimizer(layer: Any) -> Any:
 
 
 def _translated(agent: Agent, keep_custom_layers: bool) -> keras.Model:
-    size, marking, usual = (
-        agent.network_sizes[0],
-        _Marking(agent, keep_custom_layers),
-        agent.programs,
-    )
+    marking, usual = _Marking(agent, keep_custom_layers), agent.programs
+    given = {name: keras.Input((size,), name=name) for name, size in input_sizes(agent).items()}
+    x = joined(agent, given)
     agent.programs = marking
     try:
-        spec = tf.TensorSpec([BATCH, size])
+        spec = tf.TensorSpec([BATCH, x.shape[1]])
         traced = tf.compat.v1.wrap_function(lambda x: outputs(agent, x), [spec])
     finally:
         agent.programs = usual
-    observations = keras.Input((size,), name="observations")
-    translate = Translation(traced, observations, marking.kept)
+    translate = Translation(traced, x, marking.kept)
     results = {name: translate(tensor) for name, tensor in traced.graph.structured_outputs.items()}
-    return keras.Model(observations, results, name="policy")
+    return keras.Model(given if len(given) > 1 else given["observations"], results, name="policy")

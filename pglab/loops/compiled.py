@@ -17,6 +17,7 @@ from agents.base import Agent
 from agents.errors import InputError
 from agents.experience.rollout import Rollout
 from agents.experience.spaces import Array, Reals
+from agents.networks.forward import next_memory
 from agents.networks.learner import MAX_DIAGNOSTICS
 from agents.xla.compiling import Compiled
 from pglab.envs.port import Port, State
@@ -30,11 +31,12 @@ _SECONDS_IN_A_CALL = 0.2  # between calls come logs, checkpoints and Ctrl-C
 
 
 class Batch(NamedTuple):
-    """Environments in the middle of their episodes. Every tensor is [envs]."""
+    """Environments in the middle of their episodes. Every tensor but the last is [envs]."""
 
     state: State
     total: tf.Tensor  # the episode's rewards so far
     length: tf.Tensor
+    memory: tf.Tensor  # the agent's, [memory size, envs]
 
 
 class CompiledLoop:
@@ -46,13 +48,14 @@ class CompiledLoop:
         # An update on whole episodes takes an unknown number of steps, so each is a block.
         self._block = 1 if n_steps is None else max(1, _BLOCK_STEPS // (n_steps * self._envs))
         self._state_size = len(port.start_bounds)
+        self._rows = self._state_size + 2 + agent.inputs.memory_size  # of a batch as one array
         self.program = Compiled(self._run_block)
 
     def run(self, recorder: Recorder) -> None:
         seed = recorder.run.config.seed
         self._agent.notice_changes()
         batch = recorder.loop_state.get("loop/batch", self._first_batch(seed))
-        if batch.shape != (self._state_size + 2, self._envs) or batch.dtype != np.float32:
+        if batch.shape != (self._rows, self._envs) or batch.dtype != np.float32:
             raise InputError(f"the checkpoint in {recorder.run.folder} is damaged")
         width = self._agent.actions.noise_size + self._state_size
         shape = (self._block, self._time, self._envs, width)
@@ -70,13 +73,13 @@ class CompiledLoop:
             pace = min(2 * pace, self._block, math.ceil(_SECONDS_IN_A_CALL / max(each, 1e-9)))
             self._record(recorder, endings[first:stop], diagnostics[first:stop])
             recorder.loop_state = {"loop/batch": batch}
-            recorder.unfinished = partial(Tally.each, *batch[-2:])
+            recorder.unfinished = partial(Tally.each, *batch[self._state_size :][:2])
             recorder.tick()
 
     def _first_batch(self, seed: int) -> Array:
         noise = stream(seed, Use.RESET).random((self._envs, self._state_size), np.float32)
         state = seeded(self._port.start, noise[0])(tf.constant(noise))
-        return np.array([*state, *np.zeros((2, self._envs))], np.float32)
+        return np.array([*state, *np.zeros((self._rows - len(state), self._envs))], np.float32)
 
     def _record(self, recorder: Recorder, endings: Array, diagnostics: Array) -> None:
         """`endings` is [updates, time, (return, length), envs]; a length of 0 means no ending."""
@@ -105,7 +108,7 @@ class CompiledLoop:
     def _run_block(
         self, packed: tf.Tensor, noise: tf.Tensor, limits: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
-        *state, total, length = tf.unstack(packed)
+        *state, total, length = tf.unstack(packed[: self._state_size + 2])
         first, stop, episodes = tf.unstack(limits)
 
         def update(
@@ -123,12 +126,13 @@ class CompiledLoop:
             (
                 first,
                 episodes,
-                Batch(tuple(state), total, length),
+                Batch(tuple(state), total, length, packed[self._state_size + 2 :]),
                 _array(self._block, [self._time, 2, self._envs]),
                 _array(self._block, [MAX_DIAGNOSTICS]),
             ),
         )
-        return tf.stack([*batch.state, batch.total, batch.length]), i, ends.stack(), logs.stack()
+        packed = tf.concat([tf.stack([*batch.state, batch.total, batch.length]), batch.memory], 0)
+        return packed, i, ends.stack(), logs.stack()
 
     def _collect(self, batch: Batch, noise: tf.Tensor) -> tuple[Batch, Rollout, tf.Tensor]:
         layout = self._agent.layout
@@ -159,6 +163,10 @@ class CompiledLoop:
         action_noise, start_noise = tf.split(noise, [-1, self._state_size], axis=-1)
         # A port's own random numbers follow from the step's, and so from the run's seed.
         x = seeded(port.observe, noise[0], 0)(batch.state)
+        memory = batch.memory
+        if agent.settings.memory:
+            x = tf.concat([x, tf.transpose(memory)], axis=1)
+            memory = tf.transpose(next_memory(agent, x))
         sample = action = agent.act(x, action_noise)
         if isinstance(agent.actions, Reals):
             action = tf.clip_by_value(sample, agent.actions.low, agent.actions.high)
@@ -167,6 +175,8 @@ class CompiledLoop:
         truncated = length >= port.max_episode_steps
         done, cut = tf.cast(terminated, tf.float32), tf.cast(truncated, tf.float32)
         next_x = seeded(port.observe, noise[0], 2)(state)
+        if agent.settings.memory:
+            next_x = tf.concat([next_x, tf.transpose(memory)], axis=1)
         step = Rollout(x, sample, next_x, reward, done, cut, valid)
 
         restart = terminated | truncated
@@ -175,9 +185,9 @@ class CompiledLoop:
             restart |= valid == 0
             step = step._replace(rewards=valid * reward)
         ending = tf.stack([total, length]) * (valid * step.ended)
-        fresh = Batch(seeded(port.start, noise[0], 3)(start_noise), 0.0, 0.0)
+        fresh = Batch(seeded(port.start, noise[0], 3)(start_noise), 0.0, 0.0, 0.0)
         batch = tf.nest.map_structure(
-            lambda new, old: tf.where(restart, new, old), fresh, Batch(state, total, length)
+            lambda new, old: tf.where(restart, new, old), fresh, Batch(state, total, length, memory)
         )
         return batch, step, ending
 

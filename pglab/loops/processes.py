@@ -60,6 +60,8 @@ class ProcessLoop:
         except (BrokenExecutor, WorkerLostError):
             self._lose(worker)
             return
+        if push.has_masks:
+            self._agent.make_room_for_masks()
         weights, version = self._agent.push(push.message)
         before = recorder.steps
         recorder.steps += self._agent.settings.n_steps

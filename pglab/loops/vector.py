@@ -1,7 +1,7 @@
 """The vector loop: any Gymnasium environment, many copies at a time."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -21,22 +21,24 @@ class VectorLoop:
     def run(self, recorder: Recorder) -> None:
         agent = self._agent
         n_steps, envs = agent.settings.batch
-        with closing(Pool(self._make_env, envs, agent)) as pool, agent.programs.left_alone(envs):
+        with ExitStack() as stack:
+            pool = stack.enter_context(closing(Pool(self._make_env, envs, agent)))
             recorder.tallies = pool.tallies
             for i in range(envs):
                 pool.reset(i, derive(recorder.run.config.seed, Use.RESET, recorder.steps, i))
             agent.begin_episode()  # a resumed run cannot go on with the episodes that it was in
+            stack.enter_context(agent.programs.left_alone(envs))
             while not recorder.finished:
                 if n_steps is None:
                     table = self._whole_episodes(pool, recorder)
                 else:
                     steps = [self._step(pool, range(envs), recorder)[0] for _ in range(n_steps)]
-                    table = np.array(steps)
+                    table = np.array([*map(agent.layout.widened, steps)])
                 agent.programs.expect(pool.x)
                 recorder.add_update(agent.learn_from(table))
 
     def _whole_episodes(self, pool: Pool, recorder: Recorder) -> Array:
-        episodes: list[list[Array]] = [[] for _ in pool.envs]
+        episodes: list[list[Array]] = [[] for _ in pool.tallies]
         running = list(range(len(episodes)))
         while running:
             rows, ended = self._step(pool, running, recorder)
@@ -44,7 +46,7 @@ class VectorLoop:
                 episodes[i].append(row)
             require_end(len(episodes[running[0]]), self._agent.settings, self._agent.network_sizes)
             running = [i for i in running if i not in ended]
-        return side_by_side(episodes)
+        return side_by_side([[*map(self._agent.layout.widened, rows)] for rows in episodes])
 
     def _step(
         self, pool: Pool, members: Sequence[int], recorder: Recorder

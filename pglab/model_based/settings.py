@@ -13,11 +13,14 @@ from agents.settings import (
     Network,
     NonNegative,
     Positive,
+    Sizes,
     StepSettings,
 )
 
 
 class ModelSettings(StepSettings):
+    heeds_masks = "never"
+
     model: str | None = None
     """The ID of the ported task whose dynamics the agent knows. By default, the environment's."""
 
@@ -39,8 +42,8 @@ class BeamSettings(ModelSettings):
     resolution: Annotated[float, Field(ge=1e-6)] = 0.2
     """States that are in the same cube of this size count as one."""
 
-    def require_room(self, inputs: int, outputs: int, episode_steps: int = 1) -> None:
-        require_memory(4 * 500 * self.width * (inputs + 2), f"a beam of width {self.width:,}")
+    def require_room(self, sizes: Sizes, episode_steps: int = 1) -> None:
+        require_memory(4 * 500 * self.width * (sizes.inputs + 2), f"a beam of width {self.width:,}")
 
 
 class GuidedSettings(ModelSettings):

@@ -28,6 +28,7 @@ class Push(NamedTuple):
     diagnostics: dict[str, float]
     episodes: list[tuple[int, float, int]]  # (the step within this push, return, length)
     unfinished: tuple[float, int]  # the return and the length of the episode under way
+    has_masks: bool
 
 
 class _Dismissed(Exception):  # noqa: N818 - it is no error
@@ -58,6 +59,7 @@ class _Link:
     def __init__(self) -> None:
         self.inbox: SimpleQueue[Weights | None] = SimpleQueue()
         self.outbox: SimpleQueue[Push | BaseException] = SimpleQueue()
+        self._has_masks = False
 
     def work(self, key: str, job: Job, env: Any, seed: int) -> None:
         from agents.a3c import worker_class
@@ -87,8 +89,12 @@ class _Link:
 
     def push(self, message: Array) -> Weights:
         unfinished = self._env.tally.total, self._env.tally.length
-        self.outbox.put(Push(message, dict(self._worker.diagnostics), self._env.take(), unfinished))
+        diagnostics = dict(self._worker.diagnostics)
+        self.outbox.put(Push(message, diagnostics, self._env.take(), unfinished, self._has_masks))
         return self.pull()
+
+    def make_room_for_masks(self) -> None:
+        self._has_masks = True
 
 
 _links: dict[str, _Link] = {}

@@ -7,6 +7,7 @@ import cloudpickle
 import gymnasium as gym
 
 from agents.errors import InputError
+from agents.settings.common import CNN
 from agents.subclassing.names import BODIES, find_body
 from pglab import catalogue, runtime
 from pglab.envs import PORTS
@@ -68,7 +69,7 @@ class Job(NamedTuple):
 def _bodies(config: Config) -> dict[str, object]:
     settings = config.agent_settings()
     names = {settings.shared_body, settings.actor_kwargs.body, settings.critic_kwargs.body}
-    return {name: find_body(name) for name in names if name is not None}
+    return {name: find_body(name) for name in names if name not in (None, CNN)}
 
 
 def _keras_functions(config: Config) -> dict[str, object]:

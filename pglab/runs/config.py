@@ -123,16 +123,19 @@ def storable(value: Any, name: str = "env_kwargs") -> Any:
     )
 
 
-def _from_preset(named: Config) -> dict[str, Any]:
+def _from_preset(named: Config, with_cnn: bool) -> dict[str, Any]:
     clips = named.settings.get("clip") is not None
-    values = catalogue.preset_values(named.agent, named.preset, bare_id(named.env), clips)
+    traits = ["cnn"] * with_cnn + ["memory"] * bool(named.settings.get("memory"))
+    values = catalogue.preset_values(named.agent, named.preset, bare_id(named.env), clips, traits)
     of_the_run: dict[str, Any] = {
-        key: values.pop(key) for key in ("steps", "episodes", "decay") if key in values
+        key: values.pop(key)
+        for key in ("steps", "episodes", "decay", "env_kwargs")
+        if key in values
     }
     return {**of_the_run, "settings": values}
 
 
-def resolve(*layers: Mapping[str, Any]) -> Config:
+def resolve(*layers: Mapping[str, Any], with_cnn: bool = False) -> Config:
     """The full config: the preset, changed by each layer in turn."""
     asked: dict[str, Any] = {}
     for layer in layers:
@@ -140,7 +143,7 @@ def resolve(*layers: Mapping[str, Any]) -> Config:
     if "agent" not in asked:
         raise InputError("name an agent, or a config file that names one")
     named = Config.check(asked)
-    values = _from_preset(named)
+    values = _from_preset(named, with_cnn)
     config = Config.check(overlay(values, asked))
     packages = ["pglab", "tensorflow", "keras", "gymnasium", "numpy"]
     versions = {"python": platform.python_version(), **{name: _version(name) for name in packages}}

@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from agents import threads
 from agents.errors import InputError
-from agents.experience.spaces import Observations, action_codec, is_discrete, require_kinds
+from agents.experience.images import has_images, observation_codec, sizes_of
+from agents.experience.spaces import action_codec, is_discrete, require_kinds
+from agents.settings.for_images import uses_cnn, with_cnn
 from agents.storage.archive import StrPath
 from agents.subclassing.effects import require_effect
 from agents.subclassing.names import import_body
 from agents.subclassing.overrides import overridden, users_classes
 from pglab import catalogue
 from pglab.catalogue import LoopName
-from pglab.envs import PORTS, has_port
+from pglab.envs import PORTS, atari, has_port
 from pglab.envs.making import MAX_ENVS, Env, EnvMaker, make, require_registered
 from pglab.envs.task import Task
 from pglab.runs import config as configs
@@ -85,31 +89,49 @@ def plan(
     for layer in saved, given:
         if isinstance(layer.get("env_kwargs"), dict):
             layer["env_kwargs"] = configs.storable(layer["env_kwargs"])
-    planned = configs.resolve(saved, given)
+    is_whole = "versions" in saved  # a config that a run wrote, to which nothing is added
+    layers = [saved, given]
+    planned = configs.resolve(*layers)
+    if atari.is_game(env) and not is_whole and "obs_type" not in planned.env_kwargs:
+        layers = [_for_a_game(planned, layers), *layers]
+        planned = configs.resolve(*layers)
     configs.as_json(planned)  # which refuses one that is too large to be read back
     own_class = catalogue.own_class(planned.agent)
     with closing(make(env, planned.env_kwargs)) as example:
-        sizes = (
-            Observations(example.observation_space).size,
-            action_codec(example.action_space).output_size,
-        )
+        observations = observation_codec(example.observation_space)
+        sizes = sizes_of(observations, action_codec(example.action_space).output_size)
         require_kinds(planned.agent_settings(), example)
         task = Task.of(example, planned.env_kwargs)
         if own_class:
-            planned = configs.resolve(_chosen_by(own_class, planned.agent, example), saved, given)
+            layers = [_chosen_by(own_class, planned.agent, example), *layers]
+    if has_images(observations.space):
+        threads.use_all()  # now, so that the run's other processes get as many
+    builds_its_own = own_class and overridden(own_class, "build_network")
+    sees = has_images(observations.space) and not (is_whole or builds_its_own)
+    if sees:
+        asked = reduce(catalogue.merged, (layer.get("settings", {}) for layer in layers))
+        layers.append({"settings": with_cnn(asked, catalogue.entry(planned.agent).settings_class)})
+    if own_class or sees:
+        planned = configs.resolve(*layers, with_cnn=sees and uses_cnn(layers[-1]["settings"]))
     # A config that a run wrote holds every setting, whether it applies or not.
-    for layer in [given] if "versions" in saved else [saved, given]:
+    for layer in [given] if is_whole else [saved, given]:
         _require_effect(layer, planned, is_discrete(example))
 
     loop, agent_settings = choose_loop(planned), planned.agent_settings()
     # The compiled loop keeps room for the longest episode. The others take room as one grows.
     limit = task.time_limit or 1
-    agent_settings.require_room(
-        *sizes, limit if loop == "compiled" or limit <= _LIKELY_LIMIT else 1
-    )
+    agent_settings.require_room(sizes, limit if loop == "compiled" or limit <= _LIKELY_LIMIT else 1)
     if loop == "vector" and (envs := agent_settings.batch[1]) > MAX_ENVS:
         raise InputError(f"the vector loop steps at most {MAX_ENVS:,} environments, not {envs:,}")
     return planned.changed(loop=loop).model_copy(update={"task": task})
+
+
+def _for_a_game(planned: Config, layers: list[dict[str, Any]]) -> dict[str, Any]:
+    """An Atari game's defaults: stacked frames, and the agent's `atari` preset if it has one."""
+    parent = catalogue.parent_of(planned.agent, planned.settings.get("clip") is not None)
+    has_preset = "atari" in catalogue.presets().get(parent or "", {})
+    layer: dict[str, Any] = {"preset": "atari"} if has_preset else {}
+    return {**layer, "env_kwargs": {**atari.FRAMES, **configs.resolve(layer, *layers).env_kwargs}}
 
 
 def _with_names(settings: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from agents.a3c import A3CAgent
@@ -11,7 +10,7 @@ from agents.errors import InputError
 from agents.subclassing.construction import rebuild
 from pglab import catalogue
 from pglab.envs import load_port
-from pglab.envs.making import EnvMaker, make
+from pglab.envs.making import EnvMaker, Maker
 from pglab.loops.compiled import CompiledLoop
 from pglab.loops.play import PlayLoop
 from pglab.loops.processes import ProcessLoop
@@ -39,7 +38,7 @@ class Trainer:
         self.stop: Callable[[], bool] | None = None
         self._progress, self._tensorboard = progress, tensorboard
         self._config, self._workers = config, workers
-        self._make_env = partial(make, env, config.env_kwargs)
+        self._make_env = Maker(env, config.env_kwargs)
         self._build(config.seed)
 
     def _build(self, seed: int) -> None:

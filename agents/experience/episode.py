@@ -1,0 +1,96 @@
+"""What `decide` and `learn` know of the episode under way: its mask, and the agent's memory."""
+
+from typing import Any
+
+import numpy as np
+
+from agents.errors import InputError
+from agents.experience import masks
+from agents.experience.spaces import Array
+from agents.subclassing.overrides import takes
+
+UNKNOWN: Any = object()  # a mask that nobody has told of. None means that all is allowed.
+
+
+class Episode:
+    def __init__(self, agent: Any) -> None:
+        self._agent = agent
+        self.memory = np.zeros(agent.inputs.memory_size, np.float32)
+        self._offered = UNKNOWN  # the mask of the newest observation
+        self._offered_before = UNKNOWN
+        self._decided: Array | None = None  # the x of the latest decision
+        self._masks_inside = masks.is_in_observation(agent.observation_space)
+
+    def offer(self, mask: Any) -> None:
+        self._offered_before, self._offered = self._offered, mask
+
+    def perceive(self, observation: Any, mask: Any) -> Array:
+        """x, for a decision."""
+        x = self._agent.observations.encode(observation)
+        mask = self._mask(observation, self._offered) if mask is None else mask
+        if mask is None and not self._agent.inputs.extras:
+            return x  # type: ignore[no-any-return]
+        self._decided = self._joined(x, mask)
+        return self._decided
+
+    def decided(self, x: Array) -> None:
+        if self._agent.inputs.memory_size:
+            self.memory = self._agent.programs.advance(x[np.newaxis])[0]
+
+    def transition(
+        self, observation: Any, next_observation: Any, next_mask: Any, ended: bool
+    ) -> list[Array]:
+        """x as it was when the agent decided, and the x that follows."""
+        agent = self._agent
+        x = agent.observations.encode(observation)
+        next_x = agent.observations.encode(next_observation, "next observation")
+        if next_mask is None:
+            next_mask = self._mask(next_observation, self._offered)
+        if next_mask is None and not agent.inputs.extras:
+            return [x, next_x]
+        is_told = next_mask is not None or self._offered is not UNKNOWN
+        decided, self._decided = self._decided, None
+        if decided is None or decided[: len(x)].tobytes() != x.astype(np.float32).tobytes():
+            # The step was chosen by something else, which heeded a mask only if it took one.
+            mask = self._mask(observation, self._offered_before)
+            decided = self._joined(x, mask if takes(agent.decide, "mask") else None)
+            self.decided(decided)
+        is_restricted = not decided[agent.inputs.mask_columns].all()
+        if is_restricted and agent.settings.bootstraps_on_actions and not (is_told or ended):
+            raise InputError(
+                f"{type(agent).__name__} values the next state by its allowed actions, so "
+                "a step that was decided with a mask needs learn(..., next_mask=...)"
+            )
+        next_x = self._joined(next_x, next_mask, ended)
+        if len(decided) < len(next_x):  # this is the first mask that the agent has met
+            decided = agent.inputs.join(x, 1.0, decided[len(x) :])
+        if ended:
+            self.memory = np.zeros_like(self.memory)
+        return [decided, next_x]
+
+    def forget_masks(self) -> None:
+        self._offered = self._offered_before = UNKNOWN
+
+    def _mask(self, observation: Any, offered: Any) -> Any:
+        if offered is not UNKNOWN:
+            return offered
+        inside = self._masks_inside and self._agent.wants_masks
+        return masks.mask_in(observation) if inside else None
+
+    def _joined(self, x: Array, mask: Any, at_an_ending: bool = False) -> Array:
+        agent, allowed = self._agent, np.ones(1)
+        if mask is not None:
+            agent.make_room_for_masks()
+            allowed = masks.checked_mask(mask, agent.actions, at_an_ending)
+        joined: Array = agent.inputs.join(x, allowed, self.memory)
+        return joined
+
+
+def require_allowed(agent: Any, x: Array, samples: Array) -> None:
+    """No forbidden action may be sent, even by an `act` or a `choose` of the user's own."""
+    inputs, actions = agent.inputs, agent.actions
+    if inputs.mask_size and not masks.allows(x[:, inputs.mask_columns], samples, actions):
+        raise InputError(
+            f"{type(agent).__name__} chose an action that the mask forbids; "
+            "sample from self.policy(x), which heeds it, or give masks=False"
+        )

@@ -1,0 +1,53 @@
+"""The steps that an agent holds, and its memory, as a file's arrays. Images are kept as bytes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from agents.errors import InputError
+from agents.experience.spaces import Array
+
+_REPLAY = "replay/images/"
+
+
+def arrays_of(agent: Any) -> dict[str, Array]:
+    layout, frames = agent.layout, agent.inputs.frames
+    rows = np.array(agent.buffer.rows, np.float32).reshape(-1, layout.width)
+    arrays = {"buffer": layout.numbers(rows)}
+    if frames is not None:
+        images = frames.images(layout.words(rows).reshape(-1, frames.words))
+        arrays |= {f"buffer/images/{i}": image for i, image in enumerate(images)}
+    if agent.frame_store is not None:
+        arrays |= {_REPLAY + name: array for name, array in agent.frame_store.arrays().items()}
+    if agent.inputs.memory_size:
+        arrays["memory"] = agent.episode.memory
+    return arrays
+
+
+def restore(agent: Any, arrays: Mapping[str, Array]) -> None:
+    layout, frames = agent.layout, agent.inputs.frames
+    rows = arrays["buffer"].reshape(-1, sum(layout.spans[1::2])).astype(np.float32)
+    if not np.isfinite(rows).all():
+        raise InputError("buffer should be finite numbers")
+    if frames is not None:
+        images = [arrays[f"buffer/images/{i}"] for i in range(len(frames.frames))]
+        rows = layout.rows(rows, frames.words_of(images).reshape(len(rows), 2, frames.words))
+    for row in rows:
+        agent.buffer.add(row)
+    if agent.frame_store is not None:
+        own = {name.removeprefix(_REPLAY): array for name, array in arrays.items()}
+        agent.frame_store.load(own, len(arrays["replay/rows"]))
+    if size := agent.inputs.memory_size:
+        agent.episode.memory = arrays["memory"].reshape(size).astype(np.float32)
+
+
+def with_masks(agent: Any, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays of an agent that had met no mask, for one that has."""
+    changed = {
+        name: agent.layout.widened(arrays[name], with_images=False)
+        for name in arrays.keys() & {"buffer", "replay/rows"}
+    }
+    if "masks" in agent.variables:  # a table's
+        changed["masks"] = np.ones(agent.variables["masks"].shape, np.float32)
+    return {**arrays, **changed}
