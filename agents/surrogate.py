@@ -62,14 +62,15 @@ class SurrogateAgent(Agent):
 
     def samples(self, rollout: Rollout) -> tuple[Samples, Diagnostics]:
         """The rollout's samples, and how well the critic foresaw their returns."""
-        next_values = self.value(rollout.next_observations)
+        with self.unchanged():  # nothing has changed the networks since they chose these actions
+            x, actions = self.as_samples(rollout.observations), self.as_samples(rollout.actions)
+            values, old_pi = self.value(x), self.policy(x)
+            next_values = self.programs.next_values(rollout, values)
         returns = lambda_returns(rollout, next_values, self.gamma, self.settings.gae_lambda)
-        x, actions, returns = map(self.as_samples, (rollout.observations, rollout.actions, returns))
-        values = self.value(x)
+        returns = self.as_samples(returns)
         advantages = returns - values
         if self.settings.normalize_advantages:
             advantages = standardized(advantages)
-        old_pi = self.policy(x)  # nothing has changed the actor since it chose these actions
         return Samples(x, actions, old_pi, old_pi.log_prob(actions), advantages, returns), {
             "critic_loss": self.critic_loss(returns, values),
             "explained_variance": explained_variance(returns, values),
@@ -80,8 +81,10 @@ class SurrogateAgent(Agent):
         steps, _, *rest = field.shape
         if not self.settings.memory:
             return tf.reshape(field, [-1, *rest])
-        # A sequence is an environment's whole rollout, or an equal part that fills a minibatch.
-        least = min(steps, self.settings.minibatch_size)
+        # A sequence is an environment's whole rollout, or an equal part of it.
+        least = min(
+            steps, getattr(self.settings, "sequence_steps", None) or self.settings.minibatch_size
+        )
         length = next(n for n in range(least, steps + 1) if steps % n == 0)
         return tf.concat(tf.split(field, steps // length), axis=1)
 

@@ -7,11 +7,12 @@ from benchmarks.commands import commands
 from benchmarks.loops import loops
 from benchmarks.parallel import parallel
 from benchmarks.peers import peers
+from benchmarks.perception import perception
 from benchmarks.release import release
 from benchmarks.scores import record, scores
 from benchmarks.tables import tables
 
-sections = chapter, scores, tables, record, peers, parallel, loops, commands, release
+sections = chapter, scores, tables, record, perception, peers, parallel, loops, commands, release
 tyro.extras.subcommand_cli_from_dict(
     {f.__name__: f for f in sections},
     prog="python -m benchmarks",

@@ -24,7 +24,24 @@ def equal_settings(job: dict[str, Any]) -> dict[str, Any]:
         settings["actor_kwargs"] = {"hidden_sizes": job["hidden"], "activation": "tanh"}
     if job["agent"] != "a2c":
         settings |= {"epochs": job["epochs"], "minibatch_size": job["minibatch"]}
+    if "memory" in job:
+        settings |= {"memory": "lstm", "memory_size": job["memory"]}
+    if job["env"].startswith("ALE/"):
+        linear = {"hidden_sizes": [], "learning_rate": job["rate"]}
+        settings |= {"actor_kwargs": linear, "critic_kwargs": linear, "shared_body": nature_cnn}
+        settings |= {"normalize_observations": False, "normalize_rewards": False}
+        settings |= {"env_kwargs": {"img_height": 84, "img_width": 84}}
     return settings
+
+
+def nature_cnn(frames: Any) -> Any:
+    """Stable-Baselines3's network for images."""
+    from keras import layers
+
+    y = layers.Permute([2, 3, 1])(frames)
+    for filters, kernel, stride in (32, 8, 4), (64, 4, 2), (64, 3, 1):
+        y = layers.Conv2D(filters, kernel, stride, activation="relu")(y)
+    return layers.Dense(512, "relu")(layers.Flatten()(y))
 
 
 def _replay_settings(job: dict[str, Any], network: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,13 @@ Figures = dict[str, float]
 
 PACKAGES = {
     "rejax_peer": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.10.2", "flax==0.12.8"],
-    "sb3": ["stable-baselines3==2.9.*", "sb3-contrib", "torch==2.13.0", "gymnasium[box2d,mujoco]"],
+    "sb3": [
+        "stable-baselines3==2.9.*",
+        "sb3-contrib",
+        "torch==2.13.0",
+        "gymnasium[atari,box2d,mujoco]",
+        "opencv-python-headless",
+    ],
 }
 # (environments, steps from each, minibatch)
 SIZES = [(5, 100, 125), (64, 64, 512), (256, 32, 512), (1024, 32, 2048)]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from queue import Queue
 from statistics import fmean
 from types import SimpleNamespace
@@ -74,9 +75,13 @@ def measure(jobs: list[dict[str, Any]], reuse: bool) -> list[dict[str, Any]]:
     SCRATCH.mkdir(parents=True, exist_ok=True)
 
     def run(job: dict[str, Any]) -> dict[str, Any]:
-        config = pglab.plan(job["agent"], job["env"], preset=job["preset"])
+        config = pglab.plan(
+            job["agent"], job["env"], preset=job["preset"], **job.get("options", {})
+        )
         key = hashlib.sha256(f"{job}{config.identity()}{config.length}".encode()).hexdigest()
-        file = SCRATCH / f"{job['agent']}-{job['env']}-{key[:12]}.json"
+        file = (
+            SCRATCH / f"{job['agent']}-{Path(job['env'].rpartition(':')[2]).name}-{key[:12]}.json"
+        )
         if not (reuse and file.exists()):
             core = cores.get()
             try:

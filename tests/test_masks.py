@@ -37,7 +37,9 @@ def test_a_masked_policy_is_the_softmax_of_the_allowed_logits(seed):
     parts = [np.flatnonzero(mask[:3]), 3 + np.flatnonzero(mask[3:])]
     p, q = ([special.softmax(np.float64(z[part])) for part in parts] for z in (logits, others))
     assert float(pi.entropy()[0]) == pytest.approx(sum(map(stats.entropy, p)), abs=1e-4)
-    assert float(pi.kl(other)[0]) == pytest.approx(sum(map(stats.entropy, p, q)), rel=1e-4, abs=1e-4)
+    assert float(pi.kl(other)[0]) == pytest.approx(
+        sum(map(stats.entropy, p, q)), rel=1e-4, abs=1e-4
+    )
     action = pi.sample(tf.constant(rng.random((1, 6)).round(), tf.float32)).numpy()[0]
     assert mask[action.astype(int) + np.array([0, 3])].all()
 

@@ -170,3 +170,17 @@ def test_pong_trains_resumes_and_is_scored_and_filmed(tmp_path):
     assert max(run.episodes["return"]) < 0
     assert set(pglab.evaluate(run, episodes=3).lengths) <= set(range(290, 301))
     assert pglab.watch(run, out=tmp_path / "pong.gif", max_steps=10).file.stat().st_size > 1000
+
+
+@pytest.mark.parametrize("limit", [None, slow(3)])
+def test_next_values_taken_from_the_next_step_give_the_plain_update(limit, monkeypatch):
+    def trained():
+        env = gym.wrappers.TimeLimit(Spot(), limit) if limit else Spot()
+        agent = small("ppo-clip", env, n_steps=7)
+        for seed in range(5):
+            play_qlearning(env, agent, train=True, seed=seed)
+        return weights(agent)
+
+    quick = trained()
+    monkeypatch.setattr("agents.xla.shortcuts.ALLOWED", set())
+    np.testing.assert_allclose(quick, trained(), atol=1e-4)

@@ -32,6 +32,7 @@ class Update:
 
     training: TrainingPass | None = None  # the latest `training_mode` block
     in_block: bool = False
+    unchanged: TrainingPass | None = None  # the `unchanged` block that it is in
     called: set[keras.Model] = field(default_factory=set)
     trained: set[keras.Model] = field(default_factory=set)
     seen: list[tf.Tensor] = field(default_factory=list)  # what the running scales counted
@@ -85,6 +86,8 @@ class Learner(Builder):
                 return from_x(layers, x, False)
         self._now.called.add(network)
         if not (training and self._now.in_block and network in training.networks):
+            training = self._now.unchanged
+        if training is None:
             return from_x(layers, x, False)
         if self.shared_layers not in layers:
             return training.apply(layers, x, from_x)
@@ -102,6 +105,15 @@ class Learner(Builder):
             yield self._now.training
         finally:
             self._now.in_block = False
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """No weight changes in this block, so a shared body need see each x only once."""
+        self._now.unchanged = TrainingPass((), training=False) if self.shared_layers else None
+        try:
+            yield
+        finally:
+            self._now.unchanged = None
 
     def descend(self, tape: tf.GradientTape, *losses: tf.Tensor) -> None:
         """One optimiser step for the networks of the latest `training_mode` block.

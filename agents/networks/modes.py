@@ -17,8 +17,8 @@ Layers = Sequence[keras.layers.Layer]
 class TrainingPass:
     """The calls of some networks under one tape. No layer is applied twice to the same input."""
 
-    def __init__(self, networks: Sequence[keras.Model]) -> None:
-        self.networks = networks
+    def __init__(self, networks: Sequence[keras.Model], training: bool = True) -> None:
+        self.networks, self._training = networks, training
         self._results: dict[tuple[int, int], tuple[tf.Tensor, tf.Tensor]] = {}
         self._penalties: dict[int, list[tf.Tensor]] = {}
 
@@ -30,8 +30,9 @@ class TrainingPass:
     def apply(self, layers: Layers, x: tf.Tensor, through: Callable[..., tf.Tensor]) -> tf.Tensor:
         key = id(layers[-1]), id(x)
         if key not in self._results:
-            self._results[key] = x, through(layers, x, True)  # x is kept, so that its id stays its
-            for layer in layers:
+            # x is kept, so that no other tensor takes its id.
+            self._results[key] = x, through(layers, x, self._training)
+            for layer in layers if self._training else ():
                 self._penalties[id(layer)] = [tf.cast(loss, tf.float32) for loss in layer.losses]
         return self._results[key][1]
 

@@ -9,8 +9,8 @@ from agents.errors import InputError, require_memory
 from agents.settings.checked import Checked, Count, Fraction, NonNegative, Positive
 
 # Saved settings leave out a key of these kinds if it has no value.
-_IF_GIVEN = Field(exclude_if=lambda value: value is None)
-Body = Annotated[str | None, _IF_GIVEN]  # a function's full name, or CNN
+IF_GIVEN = Field(exclude_if=lambda value: value is None)
+Body = Annotated[str | None, IF_GIVEN]  # a function's full name, or CNN
 CNN = "cnn"
 MEMORY_SIZE = 64
 
@@ -112,11 +112,11 @@ class Settings(Checked):
     shared_body: Body = None
     """A function that makes first layers for the actor and the critic to share, as module:name.
     For images it is cnn, the built-in one, unless a body is named; none turns that off."""
-    memory: Annotated[Literal["lstm", "gru"] | None, _IF_GIVEN] = None
+    memory: Annotated[Literal["lstm", "gru"] | None, IF_GIVEN] = None
     """A recurrent layer before the hidden layers, for a task that hides some of its state."""
     memory_size: Annotated[Count, Field(exclude_if=lambda size: size == MEMORY_SIZE)] = MEMORY_SIZE
     """The recurrent layer's units."""
-    masks: Annotated[bool | None, _IF_GIVEN] = None
+    masks: Annotated[bool | None, IF_GIVEN] = None
     """Heed the environment's action masks. All but the tabular agents do by default."""
     gamma: Fraction = 0.99
     """The discount."""

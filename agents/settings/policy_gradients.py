@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agents.settings.checked import Count, Fraction, NonNegative, Positive
-from agents.settings.common import Critic, Network, Settings, StepSettings
+from agents.settings.common import IF_GIVEN, Critic, Network, Settings, StepSettings
 
 
 class A2CSettings(StepSettings):
@@ -105,9 +105,13 @@ class PPOSettings(SurrogateSettings):
     """Halve or double beta to keep each update's KL near this. None keeps beta fixed."""
     clip: Positive | None = None
     """Clip the ratio to 1 +- this instead of penalising KL, an extension. 0.2 is usual."""
+    sequence_steps: Annotated[Count | None, IF_GIVEN] = None
+    """With memory, the least steps in a sequence that is learnt from. By default, a minibatch."""
 
     def without_effect(self, discrete_actions: bool) -> dict[str, str]:
         idle = super().without_effect(discrete_actions)
+        if self.memory is None:
+            idle["sequence_steps"] = "there is no memory"
         if self.clip is not None:
             idle |= dict.fromkeys(("beta", "kl_target"), "clip takes the place of the KL penalty")
         return idle

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from agents.experience.rollout import Rollout
 from agents.experience.spaces import Array
 from agents.networks.forward import next_memory
 from agents.policies import GREEDY
@@ -35,6 +36,10 @@ class Programs:
         for layer in layers:
             y = layer(y, training=training)
         return tf.reshape(tf.cast(y, tf.float32), [*x.shape[:-1], *y.shape[1:]])
+
+    def next_values(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
+        """V of each next observation, [time, envs]. `values` are the observations' own."""
+        return self.agent.value(rollout.next_observations)
 
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         samples: Array = self.acting(np.asarray(x, np.float32), self.noise(len(x), rng)).numpy()

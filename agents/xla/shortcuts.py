@@ -6,15 +6,18 @@ packed         an observation and its noise as one argument, since each argument
 one kernel     a small update as a single kernel, with no hand-over between its operations
 acting ahead   the next action drawn in the update's own call, which halves the calls
 LiteRT         a small policy sampled outside TensorFlow, whose every call is slow to start
+next values    with convolutions, V of a next observation taken from the step that follows it
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from agents.experience.rollout import Rollout
 from agents.experience.spaces import Array
 from agents.networks.forward import next_memory
 from agents.networks.learner import MAX_DIAGNOSTICS
@@ -23,7 +26,7 @@ from agents.xla import columns, lite
 from agents.xla.kernel import as_one_kernel
 from agents.xla.plain import Programs
 
-ALLOWED = {"columns", "packed", "one kernel", "acting ahead", "LiteRT"}
+ALLOWED = {"columns", "packed", "one kernel", "acting ahead", "LiteRT", "next values"}
 
 _SMALL_BATCH = 64  # steps. In a larger one, the arithmetic outweighs the hand-overs.
 
@@ -46,6 +49,19 @@ class Shortcuts(Programs):
         if "columns" in self._allowed and tf.inside_function() and self.with_xla:
             return columns.through(layers, x, training)
         return super().through(layers, x, training)
+
+    def next_values(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
+        x, next_x = rollout.observations, rollout.next_observations
+        plain = partial(super().next_values, rollout, values)
+        if "next values" not in self._allowed or self.with_xla or self.agent.settings.memory:
+            return plain()
+        # The value after a terminal step is never used.
+        is_same = tf.reduce_all(next_x[:-1] == x[1:], axis=list(range(2, x.shape.rank)))
+        is_known = tf.reduce_all(is_same | (rollout.terminated[:-1] > 0))
+        later = tf.reshape(values, rollout.rewards.shape)[1:]
+        return tf.cond(
+            is_known, lambda: tf.concat([later, self.agent.value(next_x[-1:])], 0), plain
+        )
 
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         x, ready, self._ready = np.asarray(x, np.float32), self._ready, None

@@ -1,9 +1,11 @@
 """This project, through `pglab.train`, with its logs and checkpoints."""
 
 import json
+import math
 import os
 import sys
 import time
+from statistics import fmean
 from typing import Any
 
 import pglab
@@ -11,7 +13,7 @@ from benchmarks.equal_settings import equal_settings
 
 
 def main(job: dict[str, Any]) -> dict[str, float]:
-    if max(job.get("hidden", [0])) >= 256:  # as docs/workbench.md advises for wide layers
+    if max(job.get("hidden") or [0]) >= 256:  # as docs/workbench.md advises for wide layers
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(len(os.sched_getaffinity(0)))
     pglab.configure()
     from pglab.runs.recorder import Recorder
@@ -44,7 +46,7 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     if job["test"]:
         score = pglab.evaluate(run, episodes=job["test"], greedy=job["greedy"]).mean
     else:
-        score = float(run.episodes["return"][-20:].mean())
+        score = fmean(run.episodes["return"][-20:].tolist() or [math.nan])
     return {"first": first[0], "compile": first[0] - began, "score": score, **speed}
 
 

@@ -1,19 +1,20 @@
 """Stable-Baselines3's agents, and sb3-contrib's TRPO. Runs in their own environment."""
 
 import json
+import math
 import sys
 import time
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from sb3_contrib import TRPO
+from sb3_contrib import TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 
 class Clock(BaseCallback):
@@ -29,7 +30,13 @@ class Clock(BaseCallback):
 
 
 def build(job: dict[str, Any]) -> Any:
-    env = make_vec_env(job["env"], job["envs"], job["seed"])
+    if is_game := job["env"].startswith("ALE/"):
+        game = make_atari_env(
+            f"ale_py:{job['env']}", job["envs"], job["seed"], env_kwargs={"frameskip": 1}
+        )
+        env = VecFrameStack(game, 4)
+    else:
+        env = make_vec_env(job["env"], job["envs"], job["seed"])
     shared = {
         "learning_rate": job["rate"],
         "gamma": job["gamma"],
@@ -46,14 +53,18 @@ def build(job: dict[str, Any]) -> Any:
             noise = NormalActionNoise(np.zeros(1), np.full(1, 0.2))
             return DDPG("MlpPolicy", env, action_noise=noise, **shared)
         return SAC("MlpPolicy", env, **shared)
-    env = VecNormalize(env, gamma=job["gamma"])
+    env = env if is_game else VecNormalize(env, gamma=job["gamma"])
     shared |= {"n_steps": job["n_steps"], "gae_lambda": job["lambda"]}
     if job["agent"] == "a2c":
         return A2C("MlpPolicy", env, use_rms_prop=False, **shared)
     if job["agent"] == "trpo":
         critic = {"batch_size": job["minibatch"], "n_critic_updates": job["epochs"]}
         return TRPO("MlpPolicy", env, cg_max_steps=10, **critic, **shared)
-    return PPO("MlpPolicy", env, batch_size=job["minibatch"], n_epochs=job["epochs"], **shared)
+    shared |= {"batch_size": job["minibatch"], "n_epochs": job["epochs"]}
+    if "memory" in job:
+        shared["policy_kwargs"]["lstm_hidden_size"] = job["memory"]
+        return RecurrentPPO("MlpLstmPolicy", env, **shared)
+    return PPO("CnnPolicy" if is_game else "MlpPolicy", env, **shared)
 
 
 def main(job: dict[str, Any]) -> dict[str, float]:
@@ -68,7 +79,7 @@ def main(job: dict[str, Any]) -> dict[str, float]:
         env.training = False
         score = evaluate_policy(model, env, job["test"], deterministic=job["greedy"])[0]
     else:
-        score = fmean(episode["r"] for episode in list(model.ep_info_buffer)[-20:])
+        score = fmean([episode["r"] for episode in model.ep_info_buffer][-20:] or [math.nan])
     return {"first": first, "compile": first - began, "score": float(score), **speed}
 
 

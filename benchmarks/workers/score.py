@@ -16,11 +16,14 @@ def main(job: dict[str, Any]) -> dict[str, list[float]]:
         seed=job["seed"],
         seeds=job["seeds"],
         progress=False,
+        **job.get("options", {}),
     )
     result = {"run_seconds": [run.position.seconds for run in study.runs]}
     for actions in job["actions"]:
         greedy = actions == "greedy"
-        test = pglab.evaluate(study, episodes=job["episodes"], greedy=greedy, seed=job["seed"])
+        test = pglab.evaluate(
+            study, job["env"], episodes=job["episodes"], greedy=greedy, seed=job["seed"]
+        )
         result[actions] = [seed["mean"] for seed in test.to_dict()["seeds"].values()]
     return result
 

@@ -4,7 +4,10 @@ A game is preprocessed when its arguments have `stack_num`, which `plan` gives e
 Rewards are never clipped and a lost life ends nothing, so a return is the game's own score.
 """
 
+import atexit
+import gc
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -45,9 +48,11 @@ def frames_of(space: gym.Space[Any]) -> dict[str, int]:
     )
 
 
+@cache
 def register() -> None:
     import ale_py
 
+    atexit.register(gc.collect)  # or ale-py reports the games that await collection as leaks
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each game prints a banner
 
 

@@ -1,0 +1,144 @@
+"""Learning from pixels and with memory, on other people's tasks. It needs the `benchmarks` extra."""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from benchmarks.peers import Race
+from benchmarks.scores import against, measure, with_error
+from benchmarks.tools import PAGE, publish, timed
+from pglab.runs.folder import Run
+from pglab.text import text_table
+
+PGLAB = [sys.executable, "-m", "pglab"]
+# For each game: how many seeds, and CleanRL's PPO at 10M steps and at 1M, with no sticky actions.
+GAMES = {"ALE/Pong-v5": (3, "20.4 (10M); -9 (1M)"), "ALE/Breakout-v5": (1, "415 (10M); 20 (1M)")}
+# Each task's settings beside the tuned preset, its seeds, and the best published score.
+TASKS: dict[str, tuple[dict[str, Any], int, float, str]] = {
+    "benchmarks.grids:DoorKey-5x5-v0": ({}, 3, 0.964, "the Zoo's PPO, 100k"),
+    "benchmarks.grids:MinAtar/Breakout-v0": ({}, 3, 17.5, "MinAtar's actor-critic, 5M"),
+    "benchmarks.hidden:BlindCartPole-v1": ({}, 3, 500, "the Zoo's RecurrentPPO, 100k"),
+    "benchmarks.hidden:BlindPendulum-v1": ({}, 3, -217.9, "the Zoo's RecurrentPPO, 100k"),
+    "popgym:popgym-RepeatFirstEasy-v0": ({}, 3, 1.0, "POPGym's GRU, 15M"),
+    "popgym:popgym-RepeatPreviousEasy-v0": ({}, 3, 1.0, "POPGym's GRU, 15M"),
+}
+
+
+def _score(folder: Path, sticky: float) -> float:
+    arguments = ["--episodes", 30, "--json", "--env-kwargs", f"repeat_action_probability={sticky}"]
+    return float(json.loads(timed([*PGLAB, "evaluate", folder, *arguments]).output)["mean"])
+
+
+def _atari() -> None:
+    rows = []
+    for game, (seeds, published) in GAMES.items():
+        for seed in range(seeds):
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(scratch, "run")
+                arguments = ["--seed", seed, "--env-kwargs", "repeat_action_probability=0"]
+                whole = timed([*PGLAB, "train", "ppo-clip", game, "--out", folder, *arguments])
+                sizes = f"{Run(folder).position.steps:,}", f"{whole.seconds:.0f}"
+                scores = (f"{_score(folder, sticky):.1f}" for sticky in (0, 0.25))
+                rows.append([game, str(seed), *sizes, f"{whole.peak_mb:,.0f}", *scores, published])
+                print(*rows[-1], file=sys.stderr)
+                if len(rows) == 1:
+                    film = Path(scratch, "pong.gif")
+                    timed([*PGLAB, "watch", folder, "--out", film, "--max-steps", 300])
+                    shutil.copy(film, PAGE.with_name(film.name))
+    header = [
+        "game",
+        "seed",
+        "steps",
+        "whole command, s",
+        "peak MB",
+        "score",
+        "with sticky actions",
+    ]
+    publish("atari", text_table([*header, "CleanRL's PPO"], rows))
+
+
+def _tasks(reuse: bool) -> None:
+    job = {"agent": "ppo-clip", "preset": "tuned", "seed": 0, "episodes": 100}
+    job |= {"actions": ["greedy", "sampled"]}
+    jobs = [job | {"env": env, "options": o, "seeds": n} for env, (o, n, *_) in TASKS.items()]
+    rows = []
+    for result, (options, seeds, best, source) in zip(
+        measure(jobs, reuse), TASKS.values(), strict=True
+    ):
+        digits = 3 if abs(best) <= 1 else 1
+        given = ", ".join(f"{name}={value}" for name, value in options.items() if name != "steps")
+        row = [result["env"].rpartition(":")[2], given, f"0 to {seeds - 1}", f"{result['steps']:,}"]
+        row += [f"{fmean(result['run_seconds']):.0f}"]
+        row += [with_error(result[actions], digits) for actions in job["actions"]]
+        rows.append([*row, f"{best} ({source})", against(result["greedy"], best)])
+    header = ["task", "settings", "seeds", "steps", "seconds", "greedy", "sampled"]
+    publish("tasks", text_table([*header, "best published", "matched"], rows))
+
+
+def _speed(turns: int) -> None:
+    job = {
+        "agent": "ppo-clip",
+        "loop": "vector",
+        "test": 0,
+        "rate": 0.001,
+        "gamma": 0.98,
+        "lambda": 0.95,
+    }
+    memory = job | {"memory": 64, "hidden": [64]}
+    races = [
+        job | {"env": "ALE/Pong-v5", "hidden": [], "rate": 0.00025, "envs": 8, "n_steps": 128}
+        | {"epochs": 4, "minibatch": 256, "steps": 4096},
+        memory | {"env": "benchmarks.hidden:BlindCartPole-v1", "envs": 8, "n_steps": 32}
+        | {"epochs": 20, "minibatch": 256, "steps": 2048},
+        memory | {"env": "benchmarks.hidden:BlindPendulum-v1", "envs": 4, "n_steps": 1024}
+        | {"epochs": 10, "minibatch": 128, "steps": 8192},
+    ]  # fmt: skip
+    rows = []
+    for one in races:
+        ours, peer = Race("sb3", turns)(one)
+        size = "{envs} x {n_steps}, {epochs} epochs of {minibatch}".format(**one)
+        rates = (f"{side['rate']:,.0f}" for side in (ours, peer))
+        rows.append(
+            [str(one["env"]).rpartition(":")[2], size, *rates, f"{ours['rate'] / peer['rate']:.2f}"]
+        )
+    publish(
+        "seeing",
+        text_table(["task", "size", "ours, steps/s", "SB3", "ratio"], rows),
+        f"Turns for each row: {turns}.",
+    )
+
+
+def _replay() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "run")
+        # Memory is what is measured, so it learns only once the buffer is nearly full.
+        arguments = ["--steps", 104_000, "--learning-starts", 100_000, "--out", folder]
+        filled = timed([*PGLAB, "train", "dqn", "ALE/Pong-v5", *arguments])
+        resumed = timed([*PGLAB, "resume", folder, "--steps", 105_000])
+        size = (folder / "checkpoint.agent").stat().st_size / 2**20
+    publish(
+        "frames",
+        f"DQN on Pong, with 100,000 steps of 4 x 84 x 84 in its buffer, peaks at {filled.peak_mb:,.0f} "
+        f"MB, and at {resumed.peak_mb:,.0f} MB when resumed. Its checkpoint is {size:,.0f} MB.",
+    )
+
+
+def perception(
+    only: Literal["atari", "tasks", "speed", "replay"] | None = None,
+    turns: int = 3,
+    reuse: bool = False,
+) -> None:
+    """Train on Atari, MinAtar, MiniGrid and POPGym, and race SB3 with a CNN and with an LSTM."""
+    sections = {
+        "atari": _atari,
+        "tasks": lambda: _tasks(reuse),
+        "speed": lambda: _speed(turns),
+        "replay": _replay,
+    }
+    for name, section in sections.items():
+        if only in (None, name):
+            section()
