@@ -43,7 +43,7 @@ def play_qlearning(
     # The notes' five-argument `learn` has one flag for both ways in which an episode can end.
     tells_endings_apart = train and _takes_truncated(agent.learn)
     # Our agents like to be told of an episode's bounds, in case the last one was interrupted.
-    with getattr(agent, "training_episode" if train else "testing", nullcontext)():
+    with getattr(agent, "training_episode" if train else "testing_episode", nullcontext)():
         episode_reward, mask_for = 0.0, _masks(env, agent)
         observation, info = first_observation(env, seed)
         mask = mask_for(observation, info)

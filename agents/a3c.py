@@ -97,7 +97,7 @@ class A3CWorker(A3CAgent):
     def join(self, global_network: GlobalNetwork) -> None:
         self._global = global_network
         self._copy(*global_network.pull())
-        if self.inputs.mask_size:
+        if self.x_layout.mask_size:
             global_network.make_room_for_masks()
 
     def follow(self, agent: A3CAgent) -> None:

@@ -30,6 +30,8 @@ class Agent(Adaptable):
     """
 
     diagnostics: dict[str, float]  # those of the latest update
+    episode_state: Episode
+    _at_time_limit: bool
 
     def __init__(
         self,
@@ -72,7 +74,7 @@ class Agent(Adaptable):
 
     def perceive(self, observation: Any, mask: Any = None) -> Array:
         """x: the observation, checked and flat, with its mask and what the agent remembers."""
-        return self.episode.perceive(observation, mask)
+        return self.episode_state.perceive(observation, mask)
 
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         """`act` on a NumPy batch of x: sampled with `rng`, or greedy with None."""
@@ -81,9 +83,9 @@ class Agent(Adaptable):
     def action_for(self, x: Array, samples: Array) -> Any:
         """The policy's one sample, as the environment takes it."""
         action = self.actions.decode(samples)[0]
-        if self.inputs.extras:
+        if self.x_layout.extras:
             require_allowed(self, x[np.newaxis], samples)
-            self.episode.decided(x)
+            self.episode_state.decided(x)
         if isinstance(self.actions, Reals):
             # The environment gets the action clipped, but `learn` needs the one that was drawn.
             self._unclipped[_decision(x, self.actions.encode(action))] = samples[0]
@@ -104,9 +106,9 @@ class Agent(Adaptable):
         """Check a step and keep it. Returns the batch, if this step completes one."""
         taken, reward = self.actions.encode(action), checked_reward(reward)
         ended = bool(done or truncated)
-        x, next_x = self.episode.transition(observation, next_observation, next_mask, ended)
-        columns = self.inputs.mask_columns
-        if self.inputs.mask_size and not allows(x[columns], np.array(taken), self.actions):
+        x, next_x = self.episode_state.transition(observation, next_observation, next_mask, ended)
+        columns = self.x_layout.mask_columns
+        if self.x_layout.mask_size and not allows(x[columns], np.array(taken), self.actions):
             x[columns] = 1.0  # whatever chose this action was not held to the mask
         if self._unclipped:
             taken = self._unclipped.pop(_decision(x, taken), taken)
@@ -155,16 +157,16 @@ class Agent(Adaptable):
 
     def reset_memory(self) -> None:
         """Forget the episode so far. A loop of your own that never calls `learn` needs this."""
-        self.episode.memory = np.zeros(self.inputs.memory_size, np.float32)
+        self.episode_state.memory = np.zeros(self.x_layout.memory_size, np.float32)
 
     @contextmanager
-    def testing(self) -> Iterator[None]:
-        """Episodes in this block leave alone the one that the agent was in."""
-        earlier, self.episode = self.episode, Episode(self)
+    def testing_episode(self) -> Iterator[None]:
+        """An episode with no learning. It leaves alone the one that the agent was in."""
+        earlier, self.episode_state = self.episode_state, Episode(self)
         try:
             yield
         finally:
-            self.episode = earlier
+            self.episode_state = earlier
 
     @contextmanager
     def training_episode(self) -> Iterator[None]:
@@ -175,7 +177,7 @@ class Agent(Adaptable):
                 yield
         finally:
             self._at_time_limit = False
-            self.episode.forget_masks()
+            self.episode_state.forget_masks()
 
     def expect_time_limit(self) -> None:
         """Say that the coming `done` is only a time limit, to a `learn` with no `truncated`."""
@@ -183,7 +185,7 @@ class Agent(Adaptable):
 
     def expect_mask(self, mask: Any) -> None:
         """Tell of the newest observation's mask, for a `decide` or `learn` that takes none."""
-        self.episode.offer(mask)
+        self.episode_state.offer(mask)
 
     def add_masks(self) -> None:
         self.buffer.rows = [self.layout.widened(row) for row in self.buffer.rows]
@@ -212,7 +214,7 @@ class Agent(Adaptable):
 
     def forget_experience(self) -> None:
         self.buffer = Buffer(self.settings, self.network_sizes)
-        self.diagnostics, self.episode = {}, Episode(self)
+        self.diagnostics, self.episode_state = {}, Episode(self)
         self._unclipped: dict[bytes, Array] = {}
         self._between_episodes = self._at_time_limit = False
 

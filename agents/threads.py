@@ -1,6 +1,8 @@
 """TensorFlow's threads: small networks are fastest on one, and convolutions on all."""
 
 import os
+import sys
+from contextlib import suppress
 
 import psutil
 
@@ -18,9 +20,14 @@ def start_with_one() -> None:
 
 def use_all() -> None:
     """Raise what `start_with_one` chose. TensorFlow reads it once, as it first computes."""
-    if _chosen_here and os.environ.get(VARIABLE) == "1":
-        allowed = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
-        os.environ[VARIABLE] = str(len(allowed()) if allowed else os.cpu_count())
+    if not _chosen_here or os.environ.get(VARIABLE) != "1":
+        return
+    allowed = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
+    cores = len(allowed()) if allowed else os.cpu_count()
+    with suppress(RuntimeError):  # it has computed already, and its workers must be as it is
+        if tf := sys.modules.get("tensorflow"):
+            tf.config.threading.set_intra_op_parallelism_threads(cores)
+        os.environ[VARIABLE] = str(cores)
 
 
 def keep() -> None:

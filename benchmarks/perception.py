@@ -1,4 +1,4 @@
-"""Learning from pixels and with memory, on other people's tasks. It needs the `benchmarks` extra."""
+"""Learning from pixels and with memory, on other people's tasks."""
 
 import json
 import shutil
@@ -62,7 +62,7 @@ def _atari() -> None:
 
 
 def _tasks(reuse: bool) -> None:
-    job = {"agent": "ppo-clip", "preset": "tuned", "seed": 0, "episodes": 100}
+    job: dict[str, Any] = {"agent": "ppo-clip", "preset": "tuned", "seed": 0, "episodes": 100}
     job |= {"actions": ["greedy", "sampled"]}
     jobs = [job | {"env": env, "options": o, "seeds": n} for env, (o, n, *_) in TASKS.items()]
     rows = []
@@ -122,8 +122,9 @@ def _replay() -> None:
         size = (folder / "checkpoint.agent").stat().st_size / 2**20
     publish(
         "frames",
-        f"DQN on Pong, with 100,000 steps of 4 x 84 x 84 in its buffer, peaks at {filled.peak_mb:,.0f} "
-        f"MB, and at {resumed.peak_mb:,.0f} MB when resumed. Its checkpoint is {size:,.0f} MB.",
+        f"DQN on Pong, with 100,000 steps of 4 x 84 x 84 in its buffer, peaks at "
+        f"{filled.peak_mb:,.0f} MB, and at {resumed.peak_mb:,.0f} MB when resumed. "
+        f"Its checkpoint is {size:,.0f} MB.",
     )
 
 

@@ -84,7 +84,7 @@ def test_nothing_forbidden_is_sent_in_training_or_tests(name, way):
     make = partial(Doors, way, parts=0 if name in ("dqn", "sac") or way == "info" else 2)
     run = pglab.train(name, make, steps=200, progress=False, **small_settings(name))
     agent = run.load_agent()
-    assert agent.inputs.mask_size
+    assert agent.x_layout.mask_size
     for greedy in True, False:
         assert len(pglab.evaluate(run, make, episodes=20, greedy=greedy).returns) == 20
     updates = agent.updates
@@ -153,7 +153,7 @@ def test_the_bootstrap_is_over_allowed_actions(name):
 
 def test_a_first_mask_may_come_in_the_middle_of_a_rollout():
     run = pglab.train("a2c", Tempting, steps=64, envs=2, n_steps=4, progress=False)
-    assert run.load_agent().inputs.mask_size == 2
+    assert run.load_agent().x_layout.mask_size == 2
 
 
 def test_your_own_loop_must_tell_dqn_of_the_next_mask():

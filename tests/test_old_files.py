@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import agents
 import pglab
 from agents.storage.variables import variables_of
 from play import play_qlearning
 from tests.helpers import ROOT, SMALL, class_of, slow
+from tests.probes import Spot
 from tests.test_resume import rows
 from tests.test_saving import make_env
 
@@ -41,6 +43,26 @@ def test_an_agent_opens_whole(name):
         np.testing.assert_array_equal(held[: len(array)] if key in agent.filled else held, array)
     expected = json.loads((FOLDER / "outputs.json").read_text())[name]
     np.testing.assert_allclose(outputs(agent), expected, rtol=1e-4)
+
+
+def test_pixels_that_were_stored_as_floats_open_as_bytes():
+    path = FOLDER / "dqn-on-images.agent"
+    agent = agents.load(path)
+    with np.load(path) as stored:
+        replayed, pending = stored["replay/rows"], stored["buffer"]
+    places = tf.range(len(replayed))
+    batch = agent.replay.batch(places, tf.gather(agent.replay.rows, places))
+    for found, old in (
+        (batch, replayed),
+        (agent.layout.unpack(np.array(agent.buffer.rows)), pending),
+    ):
+        assert found.observations.dtype == tf.uint8
+        np.testing.assert_array_equal(
+            np.hstack([np.reshape(f, (len(old), -1)) for f in found]), old
+        )
+    assert agent.settings.critic_kwargs.body is None
+    play_qlearning(Spot((5, 5, 1)), agent, train=True)
+    assert agent.updates == 5
 
 
 def test_a_run_opens_and_goes_on(tmp_path):

@@ -13,7 +13,7 @@ import agents
 import pglab
 from agents import InputError
 from agents.experience.images import Frames, channel_axes, is_image
-from agents.experience.inputs import Inputs
+from agents.experience.x_layout import XLayout
 from agents.off_policy.frame_store import FrameStore
 from pglab.envs import atari
 from pglab.envs.making import make
@@ -44,7 +44,7 @@ def test_every_byte_survives_a_row(seed, alone):
     parts = {"a": spaces.Box(-1, 1, (2,)), "b": image, "c": spaces.Discrete(3), "d": box(1, 5, 5)}
     space = image if alone else spaces.Dict(parts)
     space.seed(seed)
-    observation, inputs = space.sample(), Inputs(Frames(space), 0)
+    observation, inputs = space.sample(), XLayout(Frames(space), 0)
     (observation if alone else observation["b"]).flat[:4] = 1, 0, 128, 127  # a signalling NaN
     row = inputs.observations.encode(observation)
     x = inputs.expand(tf.constant(row[None]))
@@ -72,6 +72,7 @@ LAYOUTS = [
     ("ppo-clip", {"shape": (2, 8, 6), "rows": 1}),
     slow("a2c", {"shape": (8, 6, 2), "dtype": bool, "in_dict": True}),
     slow("dqn", {"shape": (6, 6, 1)}),
+    slow("a3c", {"shape": (6, 6, 1)}),
     slow("reinforce", {"shape": (6, 6, 1), "dtype": np.float32}),
 ]
 

@@ -175,13 +175,15 @@ def test_memory_is_saved_and_tests_leave_it_alone(tmp_path):
         following, reward, *_ = env.step(action)
         agent.learn(observation, action, reward, following, False)
         observation = following
-    remembered = agent.episode.memory.copy()
+    remembered = agent.episode_state.memory.copy()
     assert remembered.all()
     play_qlearning(noisy(3, False), agent)
     agent.save(tmp_path / "a.agent")
-    np.testing.assert_array_equal(agents.load(tmp_path / "a.agent").episode.memory, remembered)
+    np.testing.assert_array_equal(
+        agents.load(tmp_path / "a.agent").episode_state.memory, remembered
+    )
     agent.begin_episode()
-    assert not agent.episode.memory.any()
+    assert not agent.episode_state.memory.any()
 
 
 @pytest.mark.parametrize("kind", ["gru", slow("lstm")])
@@ -194,7 +196,7 @@ def test_an_export_takes_and_gives_the_memory(kind, tmp_path):
         tf.saved_model.load(folder / "saved_model").serve,
     ):
         agent.reset_memory()
-        memory = np.zeros((1, agent.inputs.memory_size), np.float32)
+        memory = np.zeros((1, agent.x_layout.memory_size), np.float32)
         for seed in range(4):
             observation, _ = env.reset(seed=seed)
             found = model({"observations": observation[None], "memory": memory})
@@ -202,6 +204,18 @@ def test_an_export_takes_and_gives_the_memory(kind, tmp_path):
             np.testing.assert_allclose(
                 found["action"][0], agent.decide(observation, True), atol=1e-5
             )
+
+
+class Diarist(agents.AdvantageActorCriticAgent):
+    def __init__(self, env, memory_size=5):
+        super().__init__(env)
+        self.memory, self.memory_size, self.masks = [], memory_size, {}
+
+
+def test_a_subclass_may_have_a_memory_of_its_own(tmp_path):
+    Diarist(Cue(), memory_size=9).save(tmp_path / "a.agent")
+    agent = agents.load(tmp_path / "a.agent")
+    assert (agent.memory, agent.memory_size, agent.settings.memory) == ([], 9, None)
 
 
 class Forgetful(agents.AdvantageActorCriticAgent):

@@ -15,7 +15,7 @@ UNKNOWN: Any = object()  # a mask that nobody has told of. None means that all i
 class Episode:
     def __init__(self, agent: Any) -> None:
         self._agent = agent
-        self.memory = np.zeros(agent.inputs.memory_size, np.float32)
+        self.memory = np.zeros(agent.x_layout.memory_size, np.float32)
         self._offered = UNKNOWN  # the mask of the newest observation
         self._offered_before = UNKNOWN
         self._decided: Array | None = None  # the x of the latest decision
@@ -28,13 +28,13 @@ class Episode:
         """x, for a decision."""
         x = self._agent.observations.encode(observation)
         mask = self._mask(observation, self._offered) if mask is None else mask
-        if mask is None and not self._agent.inputs.extras:
+        if mask is None and not self._agent.x_layout.extras:
             return x  # type: ignore[no-any-return]
         self._decided = self._joined(x, mask)
         return self._decided
 
     def decided(self, x: Array) -> None:
-        if self._agent.inputs.memory_size:
+        if self._agent.x_layout.memory_size:
             self.memory = self._agent.programs.advance(x[np.newaxis])[0]
 
     def transition(
@@ -46,7 +46,7 @@ class Episode:
         next_x = agent.observations.encode(next_observation, "next observation")
         if next_mask is None:
             next_mask = self._mask(next_observation, self._offered)
-        if next_mask is None and not agent.inputs.extras:
+        if next_mask is None and not agent.x_layout.extras:
             return [x, next_x]
         is_told = next_mask is not None or self._offered is not UNKNOWN
         decided, self._decided = self._decided, None
@@ -55,7 +55,7 @@ class Episode:
             mask = self._mask(observation, self._offered_before)
             decided = self._joined(x, mask if takes(agent.decide, "mask") else None)
             self.decided(decided)
-        is_restricted = not decided[agent.inputs.mask_columns].all()
+        is_restricted = not decided[agent.x_layout.mask_columns].all()
         if is_restricted and agent.settings.bootstraps_on_actions and not (is_told or ended):
             raise InputError(
                 f"{type(agent).__name__} values the next state by its allowed actions, so "
@@ -63,7 +63,7 @@ class Episode:
             )
         next_x = self._joined(next_x, next_mask, ended)
         if len(decided) < len(next_x):  # this is the first mask that the agent has met
-            decided = agent.inputs.join(x, 1.0, decided[len(x) :])
+            decided = agent.x_layout.join(x, 1.0, decided[len(x) :])
         if ended:
             self.memory = np.zeros_like(self.memory)
         return [decided, next_x]
@@ -82,13 +82,13 @@ class Episode:
         if mask is not None:
             agent.make_room_for_masks()
             allowed = masks.checked_mask(mask, agent.actions, at_an_ending)
-        joined: Array = agent.inputs.join(x, allowed, self.memory)
+        joined: Array = agent.x_layout.join(x, allowed, self.memory)
         return joined
 
 
 def require_allowed(agent: Any, x: Array, samples: Array) -> None:
     """No forbidden action may be sent, even by an `act` or a `choose` of the user's own."""
-    inputs, actions = agent.inputs, agent.actions
+    inputs, actions = agent.x_layout, agent.actions
     if inputs.mask_size and not masks.allows(x[:, inputs.mask_columns], samples, actions):
         raise InputError(
             f"{type(agent).__name__} chose an action that the mask forbids; "

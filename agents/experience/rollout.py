@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from agents.experience.inputs import Inputs
 from agents.experience.spaces import Array
+from agents.experience.x_layout import XLayout
 
 
 class Rollout(NamedTuple):
     """Transitions as float32 tensors shaped [time, envs, ...]. Flags are 0 or 1.
 
-    An observation is an x of `inputs.py`. A lone image stays bytes, in its own shape.
+    An observation is an x of `x_layout.py`. A lone image stays bytes, in its own shape.
     """
 
     observations: tf.Tensor  # [T, E, observation size]
@@ -41,7 +41,7 @@ class Layout:
 
     TERMINATED, TRUNCATED = -3, -2
 
-    def __init__(self, inputs: Inputs, action_size: int) -> None:
+    def __init__(self, inputs: XLayout, action_size: int) -> None:
         self._inputs, self._action_size = inputs, action_size
         self.measure()
 

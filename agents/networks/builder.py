@@ -12,7 +12,6 @@ from agents import threads
 from agents.errors import InputError
 from agents.experience import space_json
 from agents.experience.images import has_images, is_image, observation_codec, parts_of, sizes_of
-from agents.experience.inputs import Inputs
 from agents.experience.rollout import Layout, PerEnv
 from agents.experience.spaces import (
     Choices,
@@ -21,6 +20,7 @@ from agents.experience.spaces import (
     action_codec,
     require_kinds,
 )
+from agents.experience.x_layout import XLayout
 from agents.networks.bodies import body_model
 from agents.networks.building import ends_in_softmax, on_flat_inputs, require_outputs
 from agents.networks.forward import memories
@@ -51,8 +51,8 @@ class Builder:
         if has_images(self.observation_space):
             threads.use_all()
         self.actions = action_codec(self.action_space)
-        self.inputs = Inputs(self.observations, settings.remembered)
-        self.layout = Layout(self.inputs, self.actions.size)
+        self.x_layout = XLayout(self.observations, settings.remembered)
+        self.layout = Layout(self.x_layout, self.actions.size)
         self.network_sizes = sizes_of(self.observations, self.actions.output_size)
         settings.require_room(self.network_sizes)
         for name in "actor_kwargs", "critic_kwargs":
@@ -225,7 +225,7 @@ class Builder:
                 f"{type(self).__name__} trains its networks in separate steps, so they cannot "
                 "share layers; build_network should make new ones each time"
             )
-        if self.settings.memory and self.inputs.memory_size != sum(
+        if self.settings.memory and self.x_layout.memory_size != sum(
             layers[-1].parts * layers[-1].size for layers in memories(self)
         ):
             raise InputError(
@@ -242,16 +242,16 @@ class Builder:
 
     def make_room_for_masks(self) -> None:
         """From now on x holds a mask. An agent that never meets one pays nothing for them."""
-        if self.inputs.mask_size:
+        if self.x_layout.mask_size:
             return
         if not isinstance(self.actions, Choices) or self.settings.heeds_masks == "never":
             why = "model" if isinstance(self.actions, Choices) else "continuous actions"
             raise InputError(f"{type(self).__name__} takes no mask, because of its {why}")
-        self.inputs.mask_size = self.actions.output_size
+        self.x_layout.mask_size = self.actions.output_size
         self.layout.measure()
         for network in self.networks.values():
             if isinstance(network, Network):
-                network.mask_size = self.inputs.mask_size
+                network.mask_size = self.x_layout.mask_size
         self.add_masks()
 
     def add_masks(self) -> None:

@@ -16,7 +16,7 @@ def forward(
     agent: Any, size: int | None, layers: Layers, x: tf.Tensor, training: bool
 ) -> tf.Tensor:
     """Apply the first `layers` of a network whose inputs have `size`, which may be unknown."""
-    through, inputs = agent.programs.through, agent.inputs
+    through, inputs = agent.programs.through, agent.x_layout
     place = _place_of_memory(layers)
     if place is None:
         is_a_pair = size == x.shape[-1] and x.dtype != tf.uint8  # such as a Q network's inputs
@@ -41,7 +41,7 @@ def memories(agent: Any) -> list[Layers]:
 
 def _states(agent: Any, layers: Layers, x: tf.Tensor, training: bool) -> tf.Tensor:
     *front, memory = layers
-    known, inputs = [own[-1] for own in memories(agent)], agent.inputs
+    known, inputs = [own[-1] for own in memories(agent)], agent.x_layout
     if memory not in known:
         raise InputError(
             "only the actor and the critic can have memory, and this is a third network"

@@ -56,12 +56,16 @@ class Learner(Builder):
     def policy(self, x: tf.Tensor, network: keras.Model | None = None) -> Any:
         """pi(. | x), such as a `Categorical` or a `Gaussian`, from the actor's outputs."""
         network = self.actor_net if network is None else network
-        head, outputs, mask = network.layers[-1], self.raw_outputs(x, network), self.inputs.mask(x)
+        head, outputs, mask = (
+            network.layers[-1],
+            self.raw_outputs(x, network),
+            self.x_layout.mask(x),
+        )
         return head.distribution(outputs) if mask is None else head.distribution(outputs, mask)
 
-    def allowed(self, x: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
+    def among_allowed(self, x: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
         """`q`, a value for each action, with those that x's mask forbids below all others."""
-        mask = self.inputs.mask(x)
+        mask = self.x_layout.mask(x)
         return q if mask is None else tf.where(mask, q, IMPOSSIBLE)
 
     def value(self, x: tf.Tensor, network: Any = None) -> tf.Tensor:
@@ -176,7 +180,7 @@ class Learner(Builder):
 
     def q_inputs(self, x: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """The observation, then the action: one-hot, or as the environment got it, in [-1, 1]."""
-        codec, x = self.actions, self.inputs.observation(x)
+        codec, x = self.actions, self.x_layout.observation(x)
         if isinstance(codec, Reals):
             clipped = tf.clip_by_value(actions, codec.low, codec.high)
             return tf.concat([x, (clipped - codec.centre) / codec.radius], axis=-1)
@@ -217,7 +221,7 @@ class Learner(Builder):
     def act(self, observations: tf.Tensor, noise: tf.Tensor | None = None) -> tf.Tensor:
         """Sample actions, [N, action size], for a batch of x, [N, ...]."""
         if noise is None:
-            batch = self.inputs.batch_shape(observations)
+            batch = self.x_layout.batch_shape(observations)
             noise = self.generator.uniform([*batch, self.actions.noise_size])
         return self.policy(observations).sample(noise)
 
@@ -250,12 +254,12 @@ class Learner(Builder):
                 x, counted = (
                     tf.gather(tf.reshape(f, [-1, *f.shape[2:]]), some) for f in (x, counted)
                 )
-            self._now.seen += self.observation_scale.observe(self.inputs.observation(x), counted)
+            self._now.seen += self.observation_scale.observe(self.x_layout.observation(x), counted)
         if self.reward_scale is not None:
             counted = rollout.valid * tf.cast(self.counts_for(self.reward_scale), tf.float32)
             self._now.seen += self.reward_scale.observe(rollout, counted, self.gamma)
         if self.settings.memory:
-            x = self.inputs.in_sequence(rollout.observations, rollout.ended)
+            x = self.x_layout.in_sequence(rollout.observations, rollout.ended)
             rollout = rollout._replace(observations=x)
         return rollout._replace(rewards=self.rewards_for_update(rollout.rewards))
 

@@ -40,7 +40,7 @@ class DQNAgent(ReplayAgent):
     def gradient_step(self, batch: Rollout) -> Sequence[tf.Tensor]:
         next_q = self.values(batch.next_observations, self.target_net)
         chooser = self.values(batch.next_observations) if self.settings.double else next_q
-        chooser = self.allowed(batch.next_observations, chooser)
+        chooser = self.among_allowed(batch.next_observations, chooser)
         best = tf.one_hot(tf.argmax(chooser, axis=-1, output_type=tf.int32), next_q.shape[-1])
         y = td_targets(batch, tf.reduce_sum(best * next_q, axis=-1), self.gamma)
         return self.fit_q(self.critic_net, batch, y), tf.reduce_mean(y)

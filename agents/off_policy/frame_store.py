@@ -45,7 +45,7 @@ class FrameStore:
 
     def arrays(self) -> dict[str, Array]:
         """For a file: each distinct frame, and for each step the numbers of its frames."""
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for i, (part, steps) in enumerate(zip(self._codec.frames, self._steps, strict=True)):
             numbers: dict[bytes, int] = {}
             uses = [[numbers.setdefault(f, len(numbers)) for f in step] for step in steps]
@@ -57,16 +57,10 @@ class FrameStore:
     def load(self, arrays: Mapping[str, Array], steps: int) -> None:
         self._steps, self._latest = [], {}
         for i, part in enumerate(self._codec.frames):
-            (count, *shape), frames, uses = (
-                _cut_shape(part),
-                arrays[f"{i}/frames"],
-                arrays[f"{i}/uses"],
-            )
-            if (frames.dtype, [*frames.shape[1:]], uses.shape) != (
-                np.uint8,
-                shape,
-                (steps, 2 * count),
-            ):
+            count, *shape = _cut_shape(part)
+            frames, uses = arrays[f"{i}/frames"], arrays[f"{i}/uses"]
+            fits = [*frames.shape[1:]] == shape and uses.shape == (steps, 2 * count)
+            if frames.dtype != np.uint8 or not fits:
                 raise InputError("the replay buffer's frames do not fit its steps")
             data = [frame.tobytes() for frame in frames]
             self._steps.append([tuple(data[n] for n in step) for step in uses.tolist()])

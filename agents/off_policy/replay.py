@@ -30,7 +30,8 @@ class Replay:
 
     def __init__(self, agent: Agent, capacity: int) -> None:
         self._layout, self._generator, self._capacity = agent.layout, agent.generator, capacity
-        self._frames = agent.frame_store = agent.inputs.frames and FrameStore(agent.inputs.frames)
+        codec = agent.x_layout.frames
+        self._frames = agent.frame_store = None if codec is None else FrameStore(codec)
         width = agent.layout.width - 2 * agent.observations.words
         self.rows = agent.add_variable("replay/rows", tf.zeros([capacity, width]))
         self.added = agent.add_variable("replay/added", np.int64(0))

@@ -78,7 +78,7 @@ class SACAgent(ReplayAgent):
         """`target_entropy`, which for a Box is given as if each range were [-1, 1]."""
         actions, target = self.actions, self.settings.target_entropy
         if isinstance(actions, Choices):
-            if (mask := self.inputs.mask(x)) is None:
+            if (mask := self.x_layout.mask(x)) is None:
                 return 0.3 * math.log(actions.output_size) if target is None else target
             most = tf.math.log(tf.reduce_sum(tf.cast(mask, tf.float32), axis=-1))
             return tf.reduce_mean(0.3 * most if target is None else tf.minimum(target, most))

@@ -12,7 +12,7 @@ _REPLAY = "replay/images/"
 
 
 def arrays_of(agent: Any) -> dict[str, Array]:
-    layout, frames = agent.layout, agent.inputs.frames
+    layout, frames = agent.layout, agent.x_layout.frames
     rows = np.array(agent.buffer.rows, np.float32).reshape(-1, layout.width)
     arrays = {"buffer": layout.numbers(rows)}
     if frames is not None:
@@ -20,13 +20,13 @@ def arrays_of(agent: Any) -> dict[str, Array]:
         arrays |= {f"buffer/images/{i}": image for i, image in enumerate(images)}
     if agent.frame_store is not None:
         arrays |= {_REPLAY + name: array for name, array in agent.frame_store.arrays().items()}
-    if agent.inputs.memory_size:
-        arrays["memory"] = agent.episode.memory
+    if agent.x_layout.memory_size:
+        arrays["memory"] = agent.episode_state.memory
     return arrays
 
 
 def restore(agent: Any, arrays: Mapping[str, Array]) -> None:
-    layout, frames = agent.layout, agent.inputs.frames
+    layout, frames = agent.layout, agent.x_layout.frames
     rows = arrays["buffer"].reshape(-1, sum(layout.spans[1::2])).astype(np.float32)
     if not np.isfinite(rows).all():
         raise InputError("buffer should be finite numbers")
@@ -38,8 +38,8 @@ def restore(agent: Any, arrays: Mapping[str, Array]) -> None:
     if agent.frame_store is not None:
         own = {name.removeprefix(_REPLAY): array for name, array in arrays.items()}
         agent.frame_store.load(own, len(arrays["replay/rows"]))
-    if size := agent.inputs.memory_size:
-        agent.episode.memory = arrays["memory"].reshape(size).astype(np.float32)
+    if size := agent.x_layout.memory_size:
+        agent.episode_state.memory = arrays["memory"].reshape(size).astype(np.float32)
 
 
 def with_masks(agent: Any, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -37,7 +37,7 @@ def arrays_from_format_1(agent: Any, old: Mapping[str, Array]) -> dict[str, Arra
         first, last = optimization.rates.numpy()
         last = next((old[name] for name, v in variables.items() if v is rate), last)
         arrays[f"{network}/rates"] = np.array([first, last], np.float32)
-    if agent.inputs.frames is not None:
+    if agent.x_layout.frames is not None:
         arrays |= _images_as_bytes(agent, old)
     elif agent.observations.size != (states := agent.observations.flat_size):
         # A table's pending steps had one-hot states.
@@ -49,7 +49,7 @@ def arrays_from_format_1(agent: Any, old: Mapping[str, Array]) -> dict[str, Arra
 
 def _images_as_bytes(agent: Any, old: Mapping[str, Array]) -> dict[str, Array]:
     """In format 1, a row held each pixel as a float."""
-    frames, arrays = agent.inputs.frames, {}
+    frames, arrays = agent.x_layout.frames, {}
     size, action = frames.flat_size, agent.actions.size
     for name in old.keys() & {"buffer", "replay/rows"}:
         rows = old[name].reshape(-1, 2 * size + action + 4)

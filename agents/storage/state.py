@@ -45,7 +45,7 @@ def state_of(agent: Any) -> State:
         "action_space": space_json.describe(agent.action_space),
         "seed": agent.seed,
         "updates": agent.updates,
-        "has_masks": bool(agent.inputs.mask_size),
+        "has_masks": bool(agent.x_layout.mask_size),
         "predates_masks": agent.predates_masks,
         "rng": agent.rng.bit_generator.state,
     }
@@ -61,7 +61,7 @@ def restore(agent: Any, header: Mapping[str, Any], arrays: Mapping[str, Array]) 
     agent.predates_masks = header.get("format") == 1 or bool(header.get("predates_masks"))
     if header.get("has_masks"):
         agent.make_room_for_masks()
-    elif agent.inputs.mask_size:
+    elif agent.x_layout.mask_size:
         arrays = experience.with_masks(agent, arrays)
     for name, variable in variables_of(agent).items():
         array = arrays[name]

@@ -27,7 +27,8 @@ from agents.xla.plain import Programs
 from agents.xla.shortcuts import Shortcuts
 
 _COMPILED = ("act", "train_step", "update")  # where the code that is compiled begins
-_BOOKKEEPING = {"_now", "updates", "diagnostics", "rng", "buffer", "programs", "episode"}
+_BOOKKEEPING = {"_now", "updates", "diagnostics", "rng", "buffer", "programs", "episode_state"}
+_COMMON_WORDS = ("memory", "memory_size", "masks")
 _NETWORKS = {"actor_net", "critic_net"}
 _BUILT_IN = "is built into the agent"
 _KEPT_ELSEWHERE = {
@@ -104,9 +105,11 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def ensure_set_up(self) -> None:
         if "settings" not in vars(self):
-            order, fields = self._order, self.settings_class.model_fields
+            order = self._order
             order.calls_parent = False
-            given = {n: v for n, v in order.arguments.items() if n in fields or n == "seed"}
+            given = {
+                n: v for n, v in order.arguments.items() if n == "seed" or self._is_setting(n, v)
+            }
             self.set_up(order.env, **{**given, **order.assigned})
 
     def finish_construction(self) -> None:
@@ -124,7 +127,7 @@ class Adaptable(Learner, metaclass=AgentType):
 
     def own_arguments(self) -> dict[str, Any]:
         """What `__init__` was given that the settings and the seed do not stand for."""
-        known = {*self.settings_class.model_fields, "seed"}
+        known = {n for n, v in self._order.arguments.items() if self._is_setting(n, v)} | {"seed"}
         if not self._order.calls_parent:  # it may read these in a way of its own
             known -= {"actor_kwargs", "critic_kwargs"}
         return with_names({n: v for n, v in self._order.arguments.items() if n not in known})
@@ -208,9 +211,7 @@ class Adaptable(Learner, metaclass=AgentType):
     def _assigned_specially(self, name: str, value: Any) -> bool:
         """Do what an assignment means. Returns False if the value should also be stored."""
         held, is_method = vars(self).get(name), callable(getattr(type(self), name, None))
-        is_setting = name in self.settings_class.model_fields and not (
-            is_method and callable(value)
-        )
+        is_setting = self._is_setting(name, value) and not (is_method and callable(value))
         if isinstance(value, tf.Variable) and not self._is_built:
             return False
         if isinstance(held, tf.Variable):
@@ -236,6 +237,16 @@ class Adaptable(Learner, metaclass=AgentType):
         if not (is_same or is_property or tf.inside_function()):
             self.make_programs()  # the old value is part of them
         return False
+
+    def _is_setting(self, name: str, value: Any) -> bool:
+        """Subclasses often have a `memory` or `masks` of their own, such as a list of steps."""
+        if name not in _COMMON_WORDS or not users_classes(type(self)):
+            return name in self.settings_class.model_fields
+        if name == "memory_size":
+            order, settings = self._order, vars(self).get("settings")
+            kind = {**order.arguments, **order.extra, **order.assigned}.get("memory")
+            name, value = "memory", settings.memory if settings else kind
+        return isinstance(value, bool) if name == "masks" else isinstance(value, str)
 
     def _change_setting(self, name: str, value: Any) -> None:
         if "settings" not in vars(self):

@@ -13,7 +13,7 @@ def heeding_masks(policy: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(policy)
     def masked(agent: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
         pi = policy(agent, x, *args, **kwargs)
-        if not isinstance(pi, Categorical) or (mask := agent.inputs.mask(x)) is None:
+        if not isinstance(pi, Categorical) or (mask := agent.x_layout.mask(x)) is None:
             return pi
         counts = agent.actions.counts
         return type(pi).from_logits(pi.side_by_side(counts), counts, mask)

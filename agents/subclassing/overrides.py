@@ -40,7 +40,10 @@ def accepted(function: Callable[..., Any], names: Iterable[str]) -> list[str]:
 
 def takes(function: Callable[..., Any], name: str) -> bool:
     """Whether `function` names this parameter itself."""
-    return name in inspect.signature(function).parameters
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:  # a built-in function may have no signature
+        return False
 
 
 def names_reached(classes: Iterable[type], *methods: str) -> set[str]:

@@ -10,4 +10,4 @@ from agents.tabular.table import QTableAgent
 
 class QLearningAgent(QTableAgent):
     def next_value(self, state: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_max(self.allowed(self.x_of(state), tf.gather(self.table, state)))
+        return tf.reduce_max(self.among_allowed(self.x_of(state), tf.gather(self.table, state)))

@@ -49,7 +49,7 @@ class TabularAgent(Agent):
 
     def raw_outputs(self, x: tf.Tensor, network: keras.Model) -> tf.Tensor:
         """The table's rows, for states given by their numbers or one-hot."""
-        x = self.inputs.observation(x)
+        x = self.x_layout.observation(x)
         if x.shape[-1] == self.observations.flat_size > 1:
             return super().raw_outputs(x, network)
         return tf.gather(network.layers[0].kernel.value, tf.cast(x[..., 0], tf.int32))
@@ -62,11 +62,11 @@ class TabularAgent(Agent):
     def x_of(self, state: tf.Tensor) -> tf.Tensor:
         """A state as `policy` takes it, with its mask if there are masks: [1, size]."""
         x = tf.cast([[state]], tf.float32)
-        return tf.concat([x, [tf.gather(self._masks, state)]], 1) if self.inputs.mask_size else x
+        return tf.concat([x, [tf.gather(self._masks, state)]], 1) if self.x_layout.mask_size else x
 
     def update(self, rollout: Rollout) -> Diagnostics:
         states, actions, next_states = (tf.cast(field[..., 0], tf.int32) for field in rollout[:3])
-        masks = self.inputs.mask(rollout.next_observations)
+        masks = self.x_layout.mask(rollout.next_observations)
         fields = states, actions, next_states, rollout.rewards, rollout.terminated
 
         def learn(i: tf.Tensor) -> list[tf.Tensor]:

@@ -34,7 +34,7 @@ def suits(agent: Any, envs: int) -> bool:
     """Whether the policy is small, and is made of parts that convert."""
     return (
         "actor" in agent.optimizations
-        and not agent.inputs.frames
+        and not agent.x_layout.frames
         and all(map(_converts, agent.actor_net.layers))
         and envs * agent.actor_net.count_params() <= MAX_PRODUCTS
     )
@@ -84,7 +84,7 @@ class LitePolicy:
 
     def __init__(self, agent: Any, envs: int, converter: Any, litert: Any) -> None:
         self._agent, self._shape = agent, (_NOISE_STEPS, envs, agent.actions.noise_size)
-        self.shape = envs, agent.inputs.size
+        self.shape = envs, agent.x_layout.size
         weights = [weight for weight in agent.actor_net.weights if weight.dtype == "float32"]
 
         def act(x: tf.Tensor, draws: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

@@ -19,8 +19,8 @@ from agents.xla.engine import suits_xla
 class Programs:
     def __init__(self, agent: Any) -> None:
         self.agent = agent
-        self.acting = self.compiled(lambda x, noise: agent.act(agent.inputs.expand(x), noise))
-        self.advancing = self.compiled(lambda x: next_memory(agent, agent.inputs.expand(x)))
+        self.acting = self.compiled(lambda x, noise: agent.act(agent.x_layout.expand(x), noise))
+        self.advancing = self.compiled(lambda x: next_memory(agent, agent.x_layout.expand(x)))
         self.training = self.compiled(lambda table: agent.train_step(agent.layout.unpack(table)))
 
     @cached_property

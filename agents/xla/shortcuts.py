@@ -73,7 +73,7 @@ class Shortcuts(Programs):
         if "packed" not in self._allowed:
             return super().choose(x, rng)
         results: Array = self.packed_acting(np.concatenate([x, self.noise(len(x), rng)], 1)).numpy()
-        if remembered := self.agent.inputs.memory_size:
+        if remembered := self.agent.x_layout.memory_size:
             self._advanced = x.tobytes(), results[:, -remembered:]
             return results[:, :-remembered]
         return results
@@ -98,7 +98,7 @@ class Shortcuts(Programs):
         in_between = ["learn_from", "choose", *(["decide", "learn"] if envs is None else [])]
         self._looks_ahead = not overridden(self.agent, *in_between)
         if self._looks_ahead and envs is not None and self._suits_lite(envs):
-            if (shape := (envs, self.agent.inputs.size)) not in self._converted:
+            if (shape := (envs, self.agent.x_layout.size)) not in self._converted:
                 self._converted[shape] = lite.convert(self.agent, envs)
             if policy := self._converted[shape]:
                 policy.begin()
@@ -129,7 +129,7 @@ class Shortcuts(Programs):
     def _train_and_sample(self, rows: Array, x: Array | None) -> Array:
         """One program serves whether or not the samples are wanted, so the weights are the same."""
         if x is None:
-            size = self.agent.inputs.size + self.agent.actions.noise_size
+            size = self.agent.x_layout.size + self.agent.actions.noise_size
             numbers = [rows, np.zeros((len(rows), size), np.float32)]
         else:
             x = np.asarray(x, np.float32)
@@ -143,8 +143,8 @@ class Shortcuts(Programs):
 
     def _act_on_table(self, table: tf.Tensor) -> tf.Tensor:
         agent = self.agent
-        rows, noise = tf.split(table, [agent.inputs.size, -1], axis=-1)
-        samples = agent.act(x := agent.inputs.expand(rows), noise)
+        rows, noise = tf.split(table, [agent.x_layout.size, -1], axis=-1)
+        samples = agent.act(x := agent.x_layout.expand(rows), noise)
         return tf.concat([samples, next_memory(agent, x)], -1) if agent.settings.memory else samples
 
     def _train(self, table: tf.Tensor) -> tf.Tensor:
@@ -165,7 +165,9 @@ class Shortcuts(Programs):
         return self._at_once(train_and_act, numbers, size)
 
     def _at_once(self, function: Any, table: tf.Tensor, size: int) -> tf.Tensor:
-        is_small = table.shape[:-1].num_elements() <= _SMALL_BATCH and not self.agent.inputs.frames
+        is_small = (
+            table.shape[:-1].num_elements() <= _SMALL_BATCH and not self.agent.x_layout.frames
+        )
         if "one kernel" in self._allowed and is_small and self.with_xla:
             return as_one_kernel(function, table, size)
         return function()

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 ENDLESS_LIMIT = 10_000
 _TOGETHER = 16
-_HOOKS = ("testing", "wants_masks", "expect_mask")  # what else `play_qlearning` looks for
+_HOOKS = ("testing_episode", "wants_masks", "expect_mask")  # what else `play_qlearning` looks for
 
 
 class Trial(Checked):

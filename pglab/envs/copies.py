@@ -23,7 +23,7 @@ class Copies(Protocol):
 
 
 def copies_of(make_env: Callable[[], Env], size: int, with_masks: bool) -> Copies:
-    if isinstance(make_env, Maker) and atari.can_step_together(*make_env):
+    if isinstance(make_env, Maker) and atari.can_step_together(make_env.env, make_env.env_kwargs):
         return atari.Games(str(make_env.env), make_env.env_kwargs, size)
     return OneByOne(make_env, size, with_masks)
 

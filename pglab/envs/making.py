@@ -1,8 +1,9 @@
 """Making Gymnasium environments from what a user names."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 
@@ -90,7 +91,8 @@ def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env
     return made
 
 
-class Maker(NamedTuple):
+@dataclass(frozen=True)
+class Maker:
     """`make`, with its arguments. They stay in view, for a quicker way to make many copies."""
 
     env: str | EnvMaker

@@ -21,8 +21,8 @@ class Pool:
     """
 
     def __init__(self, make_env: Callable[[], Env], size: int, agent: Agent) -> None:
-        self._agent, self._inputs = agent, agent.inputs
-        self.x = agent.inputs.join(np.zeros((size, agent.observations.size), np.float32))
+        self._agent, self._inputs = agent, agent.x_layout
+        self.x = agent.x_layout.join(np.zeros((size, agent.observations.size), np.float32))
         self.tallies = [Tally() for _ in range(size)]  # of the episodes under way
         self.copies = copies_of(make_env, size, agent.wants_masks)
 

@@ -32,8 +32,8 @@ def input_sizes(agent: Agent) -> dict[str, int]:
     """What an export takes. A mask that is part of the observation is read from there."""
     sizes = {
         "observations": agent.observations.flat_size,
-        "mask": 0 if _mask_in_observation(agent) else agent.inputs.mask_size,
-        "memory": agent.inputs.memory_size,
+        "mask": 0 if _mask_in_observation(agent) else agent.x_layout.mask_size,
+        "memory": agent.x_layout.memory_size,
     }
     return {name: size for name, size in sizes.items() if size}
 
@@ -49,12 +49,12 @@ def joined(agent: Agent, given: dict[str, Any]) -> Any:
 
 def _mask_in_observation(agent: Agent) -> slice | None:
     space: Any = agent.observation_space
-    if not (agent.inputs.mask_size and masks.is_in_observation(space)):
+    if not (agent.x_layout.mask_size and masks.is_in_observation(space)):
         return None
     sizes = [spaces.flatdim(part) for part in space.values()]
     place = list(space).index(masks.KEY)
     start = sum(sizes[:place])
-    return slice(start, start + sizes[place]) if sizes[place] == agent.inputs.mask_size else None
+    return slice(start, start + sizes[place]) if sizes[place] == agent.x_layout.mask_size else None
 
 
 def outputs(agent: Agent, x: tf.Tensor) -> dict[str, tf.Tensor]:

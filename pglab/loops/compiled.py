@@ -48,7 +48,7 @@ class CompiledLoop:
         # An update on whole episodes takes an unknown number of steps, so each is a block.
         self._block = 1 if n_steps is None else max(1, _BLOCK_STEPS // (n_steps * self._envs))
         self._state_size = len(port.start_bounds)
-        self._rows = self._state_size + 2 + agent.inputs.memory_size  # of a batch as one array
+        self._rows = self._state_size + 2 + agent.x_layout.memory_size  # of a batch as one array
         self.program = Compiled(self._run_block)
 
     def run(self, recorder: Recorder) -> None:

@@ -13,7 +13,7 @@ from agents.experience.images import Frames
 from agents.experience.spaces import Array, Observations
 
 
-class Inputs:
+class XLayout:
     def __init__(self, observations: Observations, memory_size: int) -> None:
         self.observations, self.memory_size = observations, memory_size
         self.mask_size = 0  # until the agent meets its first mask
