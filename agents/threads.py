@@ -22,12 +22,16 @@ def use_all() -> None:
     """Raise what `start_with_one` chose. TensorFlow reads it once, as it first computes."""
     if not _chosen_here or os.environ.get(VARIABLE) != "1":
         return
-    allowed = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
-    cores = len(allowed()) if allowed else os.cpu_count()
+    cores = len(allowed_cores())
     with suppress(RuntimeError):  # it has computed already, and its workers must be as it is
         if tf := sys.modules.get("tensorflow"):
             tf.config.threading.set_intra_op_parallelism_threads(cores)
         os.environ[VARIABLE] = str(cores)
+
+
+def allowed_cores() -> list[int]:
+    allowed = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
+    return list(allowed() if allowed else range(os.cpu_count() or 1))
 
 
 def keep() -> None:

@@ -4,6 +4,7 @@ import tyro
 
 from benchmarks.chapter import chapter
 from benchmarks.commands import commands
+from benchmarks.experiment import experiment
 from benchmarks.loops import loops
 from benchmarks.parallel import parallel
 from benchmarks.peers import peers
@@ -12,7 +13,19 @@ from benchmarks.release import release
 from benchmarks.scores import record, scores
 from benchmarks.tables import tables
 
-sections = chapter, scores, tables, record, perception, peers, parallel, loops, commands, release
+sections = [
+    chapter,
+    scores,
+    tables,
+    record,
+    perception,
+    peers,
+    parallel,
+    experiment,
+    loops,
+    commands,
+    release,
+]
 tyro.extras.subcommand_cli_from_dict(
     {f.__name__: f for f in sections},
     prog="python -m benchmarks",

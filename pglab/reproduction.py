@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from agents.storage.archive import replacing
-from pglab.analysis.evaluation import Evaluation, Trial, play_trial
+from pglab.analysis.playing import Trial, play_trial
+from pglab.analysis.scores import Evaluation
 from pglab.runs.claiming import creating
 from pglab.runs.config import Config
 from pglab.runs.folder import Run

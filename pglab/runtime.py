@@ -161,7 +161,8 @@ def short_errors() -> Iterator[None]:
         if not isinstance(error, OSError):
             raise
         where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {where}{error.strerror or error}")
+        notes = getattr(error, "__notes__", []) if isinstance(error, ChildProcessError) else []
+        sys.exit("; ".join([f"error: {where}{error.strerror or error}", *notes]))
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -18,6 +18,7 @@ class Use(IntEnum):
     TEST_NOISE = 4
     WORKER = 5
     SEARCH = 6
+    VALIDATION = 7
 
 
 def stream(seed: int, use: Use, *index: int) -> np.random.Generator:

@@ -213,3 +213,17 @@ def test_watch_opens_a_window_or_with_no_screen_records(run, monkeypatch):
     assert pglab.watch(run, max_steps=3).file == run.folder / "watch.gif"
     with pytest.raises(InputError, match="cannot draw itself"):
         pglab.watch(small("a2c", Probe()), "Counter-v0", out=run.folder / "none.gif")
+
+
+def test_help_shows_one_agents_settings_with_its_presets_values():
+    def shown(*words):
+        text = python("-m", "pglab", "train", *words, "--help").stdout
+        return " ".join(text.replace("│", " ").split())
+
+    assert "--gamma" not in shown()
+    ppo = shown("ppo-clip", "Pendulum-v1")
+    assert "--gamma VALUE The discount. (preset: 0.95)" in ppo
+    assert "3,000,000 steps" in ppo
+    assert "--buffer-size" not in ppo
+    assert "--beta" not in ppo
+    assert "100 episodes" in shown("a2c", "--preset", "notes")

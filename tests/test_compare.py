@@ -10,7 +10,7 @@ import pytest
 import pglab
 from agents import InputError
 from agents.storage import archive
-from pglab.analysis.evaluation import Evaluation
+from pglab.analysis.scores import Evaluation
 from pglab.curves import curves
 from pglab.runs.logs import by_window
 from pglab.runs.progress import Display

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+import pglab
 from tests.helpers import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,6 +40,8 @@ def test_your_own_environment(tmp_path):
     assert "too few seeds" not in printed
     assert float(re.search(r"mean of 5 seeds (\S+)", printed)[1]) > -25
     assert (tmp_path / "heating.png").exists()
+    assert "is_success" in printed
+    assert pglab.Run(tmp_path / "runs/winter").position.stopped == "stop_at"
 
 
 @pytest.mark.slow

@@ -51,13 +51,11 @@ def gathered(agent, makers, steps):
     """A rollout that begins in the middle of its episodes, as the vector loop gathers it."""
     makers = iter(makers)
     pool, rows = Pool(lambda: next(makers)(), 2, agent), []
-    for i in range(2):
-        pool.reset(i, i)
+    pool.reset([0, 1], [0, 1])
     for _ in range(steps + 1):
         row, ended = pool.step(range(2), agent.choose(pool.x, agent.rng))
         rows.append(row)
-        for i in ended:
-            pool.reset(i)
+        pool.reset(list(ended))
     return np.array(rows[1:])
 
 
@@ -191,16 +189,14 @@ def test_an_export_takes_and_gives_the_memory(kind, tmp_path):
     env = gym.make("Pendulum-v1")
     agent = small("ppo", env, memory=kind, actor_kwargs={"output_gain": 1.0})
     folder = pglab.export(agent, tmp_path / "out")
-    for model in (
-        keras.saving.load_model(folder / "policy.keras"),
-        tf.saved_model.load(folder / "saved_model").serve,
-    ):
+    saved = tf.saved_model.load(folder / "saved_model")
+    for model in keras.saving.load_model(folder / "policy.keras"), saved.serve:
         agent.reset_memory()
         memory = np.zeros((1, agent.x_layout.memory_size), np.float32)
         for seed in range(4):
             observation, _ = env.reset(seed=seed)
             found = model({"observations": observation[None], "memory": memory})
-            memory = found["memory"].numpy()
+            memory = found["next_memory"].numpy()
             np.testing.assert_allclose(
                 found["action"][0], agent.decide(observation, True), atol=1e-5
             )

@@ -72,3 +72,28 @@ def rebuild(description: dict[str, Any]) -> Space[Any]:
         case "OneOf":
             return spaces.OneOf(map(rebuild, fields["parts"]))
     raise InputError(f"unsupported space {description['type']!r}")
+
+
+def require_fit(agent: Any, env: Any, who: str = "the agent") -> None:
+    """Refuse an environment whose spaces are not those that an agent was built for."""
+
+    # Only an observation's bounds may differ, since the networks never see them.
+    def form(description: Any) -> Any:
+        if isinstance(description, dict):
+            ignored = ("low", "high", "dtype")
+            return {key: form(part) for key, part in description.items() if key not in ignored}
+        return list(map(form, description)) if isinstance(description, list) else description
+
+    if form(describe(agent.observation_space)) != form(describe(env.observation_space)):
+        what, own, other = "observations", agent.observation_space, env.observation_space
+    elif agent.action_space != env.action_space:
+        what, own, other = "actions", agent.action_space, env.action_space
+    else:
+        return
+    own_text, other_text = (
+        f"Box{s.shape}" if what == "observations" and s.shape else str(s) for s in (own, other)
+    )
+    raise InputError(
+        f"{who} does not fit this environment: its {what} are {own_text:.100}, "
+        f"and the environment's are {other_text:.100}"
+    )

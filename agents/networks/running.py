@@ -138,8 +138,17 @@ class ObservationScale:
         """Take the scale of a teacher's observations."""
         for part in np.array_split(observations, min(8, len(observations))):
             self.observe(tf.constant(part, tf.float32), tf.ones(len(part)))
-        mean, scale = tf.unstack(self.goal())
-        # The scale is about to be held, so a feature that is constant here must stay switched on.
+        self._move_with_all_on(self.goal())
+
+    def allow_for_a_new_task(self) -> None:
+        """A feature that was constant may now differ, by many of its tiny standard deviations."""
+        if not np.all(self.layer.scale):
+            self._move_with_all_on(self.weights())
+            self.held.assign(True)
+
+    def _move_with_all_on(self, weights: tf.Tensor) -> None:
+        """For a scale that is about to be held, in which no feature may stay switched off."""
+        mean, scale = tf.unstack(weights)
         self.move([mean, tf.where(scale > 0, scale, 1 / tf.maximum(tf.abs(mean), 1.0))])
 
 

@@ -11,15 +11,16 @@ from agents.experience.spaces import Array
 _REPLAY = "replay/images/"
 
 
-def arrays_of(agent: Any) -> dict[str, Array]:
+def arrays_of(agent: Any, with_steps: bool) -> dict[str, Array]:
     layout, frames = agent.layout, agent.x_layout.frames
-    rows = np.array(agent.buffer.rows, np.float32).reshape(-1, layout.width)
+    rows = np.array(agent.buffer.rows if with_steps else [], np.float32).reshape(-1, layout.width)
     arrays = {"buffer": layout.numbers(rows)}
     if frames is not None:
         images = frames.images(layout.words(rows).reshape(-1, frames.words))
         arrays |= {f"buffer/images/{i}": image for i, image in enumerate(images)}
     if agent.frame_store is not None:
-        arrays |= {_REPLAY + name: array for name, array in agent.frame_store.arrays().items()}
+        store = agent.frame_store if with_steps else type(agent.frame_store)(frames)
+        arrays |= {_REPLAY + name: array for name, array in store.arrays().items()}
     if agent.x_layout.memory_size:
         arrays["memory"] = agent.episode_state.memory
     return arrays

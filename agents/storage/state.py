@@ -25,15 +25,18 @@ _OURS = {"seed", "updates", "action_n", "_between_episodes", "_at_time_limit", "
 _OURS |= {"_is_built", "_is_complete", "predates_masks"}
 
 
-def state_of(agent: Any) -> State:
+def state_of(agent: Any, with_steps: bool = True) -> State:
+    """Without its steps, it is the same agent with empty buffers."""
     networks = description_of(agent)  # first, since a new optimiser has no variables until then
     arrays = {name: np.asarray(variable.numpy()) for name, variable in variables_of(agent).items()}
     for name, rows in agent.filled.items():
-        arrays[name] = arrays[name][: int(rows)]
+        arrays[name] = arrays[name][: int(rows)] if with_steps else arrays[name][:0].copy()
+        if not with_steps:
+            arrays |= {n: np.zeros_like(arrays[n]) for n, v in agent.variables.items() if v is rows}
     for name, array in arrays.items():
         if not np.isfinite(array).all():
             raise DivergedError(f"the variable {name}")
-    arrays |= experience.arrays_of(agent)
+    arrays |= experience.arrays_of(agent, with_steps)
     arguments = agent.own_arguments()
     header = {
         "class": full_name(type(agent)),
@@ -96,15 +99,19 @@ def take_on(agent: Any, description: Mapping[str, Any]) -> None:
         ):
             raise InputError(f"the attribute {name!r} cannot be given the value {value!r:.60}")
         setattr(agent, name, value)
-    for name, parts in _parts(agent).items():
-        flags = description["trainable"][name]
-        if len(flags) != len(parts):
-            raise InputError(f"the {name} has other layers than when it was saved")
-        for part, flag in zip(parts, flags, strict=True):
-            if part.trainable != flag:
-                part.trainable = bool(flag)
+    take_on_trainable(agent, description["trainable"])
     for name, optimization in agent.optimizations.items():
         optimization.take_on(description["optimizers"][name])
+
+
+def take_on_trainable(agent: Any, flags: Mapping[str, list[bool]]) -> None:
+    """`flags` has each network's, in the order of `_parts`."""
+    for name, parts in _parts(agent).items():
+        if len(flags[name]) != len(parts):
+            raise InputError(f"the {name} has other layers than when it was saved")
+        for part, flag in zip(parts, flags[name], strict=True):
+            if part.trainable != flag:
+                part.trainable = bool(flag)
 
 
 def _parts(agent: Any) -> dict[str, list[Any]]:

@@ -58,13 +58,16 @@ class Programs:
         shape = rows, self.agent.actions.noise_size
         return (np.full(shape, GREEDY) if rng is None else rng.random(shape)).astype(np.float32)
 
-    # Two hints from the loops, which only the short cuts have a use for.
+    # Hints from the loops, which only the short cuts have a use for.
 
     @contextmanager
     def left_alone(self, envs: int | None) -> Iterator[None]:
         """Only the loop touches the agent in this block: with `choose` on `envs` observations at
         a time or, for None, with `decide` and `learn`."""
         yield
+
+    def refresh(self) -> None:
+        """Something other than an update has changed the weights."""
 
     def expect(self, x: Array) -> None:
         """After the coming update, the agent will be asked to sample for these observations."""

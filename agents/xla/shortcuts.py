@@ -64,8 +64,9 @@ class Shortcuts(Programs):
         )
 
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
-        x, ready, self._ready = np.asarray(x, np.float32), self._ready, None
+        x = np.asarray(x, np.float32)
         if rng is self.agent.rng:
+            ready, self._ready = self._ready, None
             if ready is not None and ready[0] == x.tobytes():
                 return ready[1]
             if self._lite is not None and x.shape == self._lite.shape:  # until a first mask
@@ -107,6 +108,11 @@ class Shortcuts(Programs):
             yield
         finally:
             self._looks_ahead, self._expected, self._ready, self._lite = False, None, None, None
+
+    def refresh(self) -> None:
+        self._ready = None
+        if self._lite is not None:
+            self._lite.refresh()
 
     def expect(self, x: Array) -> None:
         self._expected = x if self._looks_ahead else None

@@ -1,8 +1,11 @@
-"""The share of a run that goes on logs, checkpoints and the progress display."""
+"""The share of a run that goes on logs, checkpoints and the progress display, by sampling."""
 
 import json
+import signal
 import sys
 import time
+import traceback
+from types import FrameType
 from typing import Any
 
 import pglab
@@ -10,24 +13,23 @@ import pglab
 
 def main(job: dict[str, Any]) -> dict[str, float]:
     pglab.configure()
-    from pglab.runs.recorder import Recorder
+    spent, last = {True: 0.0, False: 0.0}, 0.0
 
-    spent = 0.0
+    def sample(_: int, frame: FrameType | None) -> None:
+        nonlocal last
+        files = (inner.f_code.co_filename for inner, _ in traceback.walk_stack(frame))
+        spent[any(file.endswith("recorder.py") for file in files)] += time.perf_counter() - last
+        last = time.perf_counter()
 
-    def clocked(method: Any) -> Any:
-        def call(*arguments: Any) -> None:
-            nonlocal spent
-            began = time.perf_counter()
-            method(*arguments)
-            spent += time.perf_counter() - began
+    def begin(_: object) -> None:  # after the first update, since compiling would flatter the share
+        nonlocal last
+        last = time.perf_counter()
+        signal.signal(signal.SIGALRM, sample)
+        signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
 
-        return call
-
-    for name in "add_episodes", "add_update", "add_updates", "tick", "__exit__":
-        setattr(Recorder, name, clocked(getattr(Recorder, name)))
-    run = pglab.train(**job)
-    # Without the time to the first update, which is compiling and would flatter the share.
-    return {"share": spent / (run.position.seconds - run.updates["seconds"][0])}
+    pglab.train(**job, callbacks=[begin], callback_every=10**15)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return {"share": spent[True] / sum(spent.values())}
 
 
 if __name__ == "__main__":

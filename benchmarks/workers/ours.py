@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import time
+from importlib import import_module
 from statistics import fmean
 from typing import Any
 
@@ -16,25 +17,18 @@ def main(job: dict[str, Any]) -> dict[str, float]:
     if max(job.get("hidden") or [0]) >= 256:  # as docs/workbench.md advises for wide layers
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(len(os.sched_getaffinity(0)))
     pglab.configure()
-    from pglab.runs.recorder import Recorder
-    from pglab.training import session as trainer  # noqa: F401 - so that importing is not counted as compiling
+    import_module("pglab.training.session")  # so that importing is not counted as compiling
+    marks: list[tuple[float, int]] = []
 
-    marks = []
-
-    def marked(method: Any) -> Any:
-        def call(recorder: Recorder, *arguments: Any) -> None:
-            method(recorder, *arguments)
-            marks.append((time.time(), recorder.steps))
-
-        return call
-
-    for name in "add_update", "add_updates":
-        setattr(Recorder, name, marked(getattr(Recorder, name)))
+    def mark(state: Any) -> None:
+        marks.append((time.time(), state.steps))
 
     began = time.time()
     options: dict[str, Any] = {
         key: job.get(key) for key in ("steps", "seed", "loop")
     } | equal_settings(job)
+    # Seldom enough for the compiled loop to make many updates in each call.
+    options |= {"callbacks": [mark], "callback_every": max(1, (job.get("steps") or 10**6) // 60)}
     run = pglab.train(
         job["agent"], job["env"], progress=False, **options, **job.get("settings", {})
     )

@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 
 class Clock(BaseCallback):
@@ -36,7 +36,8 @@ def build(job: dict[str, Any]) -> Any:
         )
         env = VecFrameStack(game, 4)
     else:
-        env = make_vec_env(job["env"], job["envs"], job["seed"])
+        kind = SubprocVecEnv if job.get("processes") else None
+        env = make_vec_env(job["env"], job["envs"], job["seed"], vec_env_cls=kind)
     shared = {
         "learning_rate": job["rate"],
         "gamma": job["gamma"],

@@ -12,7 +12,7 @@ from pglab.analysis.groups import FINAL_SHARE, MIN_SEEDS, Group, group_of, poole
 from pglab.runs.folder import Run, as_run
 from pglab.runs.matching import same_task
 from pglab.statistics import Interval
-from pglab.text import score_format, text_table
+from pglab.text import score_format, score_text, text_table
 
 MAX_GROUPS = 20
 
@@ -35,7 +35,8 @@ class Comparison:
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        groups = [{k: v for k, v in vars(group).items() if k != "tables"} for group in self.groups]
+        logs = "tables", "evaluations"
+        groups = [{k: v for k, v in vars(group).items() if k not in logs} for group in self.groups]
         return {"groups": groups, "contests": list(map(vars, self.contests)), "notes": self.notes}
 
     def _format(self, group: Group) -> str:
@@ -58,7 +59,13 @@ class Comparison:
             ]
             for group in self.groups
         ]
-        parts = [text_table(["run", "seeds", "steps", "seconds", "IQM", "95% interval"], rows)]
+        header = ["run", "seeds", "steps", "seconds", "IQM", "95% interval"]
+        if any(group.best for group in self.groups):
+            header.append("best agents, on fresh episodes")
+            for row, group in zip(rows, self.groups, strict=True):
+                iqm = float(statistics.interquartile_mean(group.best or [0.0]))
+                row.append(f"{score_text(iqm)} ({group.evaluated_on})" if group.best else "")
+        parts = [text_table(header, rows)]
         if self.contests:
             rows = [
                 [c.first, c.second, f"{c.chance:.2f}", _span(c.interval, ".2f"), c.verdict]

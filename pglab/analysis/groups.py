@@ -11,6 +11,7 @@ from agents.experience.spaces import Array
 from agents.storage import archive
 from pglab import statistics
 from pglab.envs.making import bare_id
+from pglab.runs.config import Config
 from pglab.runs.folder import CHECKPOINT, Position, Run
 from pglab.runs.logs import Table
 from pglab.runs.matching import same_task
@@ -32,6 +33,9 @@ class Group:
     interval: Interval | None
     steps: float  # the mean of the seeds'
     seconds: float
+    evaluations: list[Table]  # of each seed that was evaluated as it trained
+    evaluated_on: str  # the actions, and any held-out task
+    best: list[float]  # the score of each seed's best agent, on fresh episodes
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,15 @@ def group_of(name: str, runs: list[Run], notes: list[str]) -> Group:
         interval,
         fmean(seed.steps for seed in seeds),
         fmean(seed.seconds for seed in seeds),
+        [table for run in runs if len((table := run.evaluations).get("return", ()))],
+        _evaluated_on(config),
+        [best.mean for run in runs if (best := run.best) and best.mean is not None],
     )
+
+
+def _evaluated_on(config: Config) -> str:
+    is_held_out = config.eval_task not in (None, config.task)
+    return ("greedy" if config.eval_greedy else "sampled") + ", held-out task" * is_held_out
 
 
 def _scored(run: Run, name: str) -> _Seed:

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from agents.errors import InputError
 from agents.storage.archive import replacing
-from pglab.analysis.evaluation import Evaluation
 from pglab.analysis.groups import Group
 from pglab.analysis.lettering import fonts_for, without
+from pglab.analysis.scores import Evaluation
 from pglab.curves import curves
 from pglab.runs.folder import Run
 from pglab.statistics import interquartile_mean
@@ -23,14 +24,14 @@ BLUE, ORANGE, INK = COLOURS[0], COLOURS[1], "#222222"
 X_LABELS = {"episode": "Training episode", "step": "Environment steps", "seconds": "Seconds"}
 
 
-def two_panels(ratio: float) -> tuple[Figure, Axes, Axes]:
-    figure = Figure(figsize=(11, 4.4), dpi=130, layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=[ratio, 1])
-    for axes in left, right:
+def panels(*widths: float) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(2 + 4.5 * len(widths), 4.4), dpi=130, layout="constrained")
+    row = list(figure.subplots(1, len(widths), width_ratios=widths))
+    for axes in row:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25, linewidth=0.6)
         axes.set_axisbelow(True)
-    return figure, left, right
+    return figure, row
 
 
 def label_curves(axes: Axes, x: str, log: bool = False) -> None:
@@ -59,7 +60,7 @@ def experiment_figure(
     book: float,
 ) -> Figure:
     """The learning curve over the band of seeds, and the spread of test scores."""
-    figure, left, right = two_panels(1.35)
+    figure, (left, right) = panels(1.35, 1)
     figure.suptitle(title, fontweight="bold")
     _draw_learning(left, run, [other for other, _ in others], chapter)
     _draw_scores(right, test, sorted(other.mean for _, other in others), chapter, book)
@@ -107,7 +108,8 @@ def _draw_scores(
 
 def comparison_figure(groups: list[Group], against: str) -> Figure:
     """Each experiment's curve with the band of its seeds, and its final scores."""
-    figure, left, right = two_panels(1.6)
+    is_evaluated = any(group.evaluations for group in groups)
+    figure, (left, *middle, right) = panels(*[1.6] * (1 + is_evaluated), 1)
     x = {"steps": "step", "seconds": "seconds"}[against]
     lines, ends = [], []
     for row, group in enumerate(groups):
@@ -128,12 +130,32 @@ def comparison_figure(groups: list[Group], against: str) -> Figure:
     left.set_title("Interquartile mean, and 5th to 95th percentile of seeds", loc="left", size=11)
     font = {"family": fonts, "size": 9}
     left.legend(lines, names, frameon=False, prop=font, ncols=1 + len(groups) // 8)
+    for axes in middle:
+        drawn = {
+            f"{name} ({group.evaluated_on})": _draw_evaluations(axes, group, x, line)
+            for name, group, line in zip(names, groups, lines, strict=True)
+            if group.evaluations
+        }
+        label_curves(axes, x, log=left.get_xscale() == "log")
+        axes.set_ylabel("Mean return in evaluation")
+        axes.set_title("Evaluations: interquartile mean, and each seed", loc="left", size=11)
+        axes.legend(drawn.values(), drawn, frameon=False, prop=font)
     right.set_yticks(range(len(groups)), names, fontproperties=font)
     right.set(ylim=(len(groups) - 0.4, -0.6), xlabel="Return over the last tenth of training")
     right.set_title("IQM, its 95% interval, and each seed", loc="left", size=11)
     title = textwrap.shorten(without(tasks, missing), 100)
     figure.suptitle(title, fontweight="bold", fontfamily=fonts, parse_math=False)
     return figure
+
+
+def _draw_evaluations(axes: Axes, group: Group, x: str, like: Line2D) -> Line2D:
+    colour, tables = like.get_color(), group.evaluations
+    for table in tables:
+        axes.plot(table[x], table["return"], color=colour, linewidth=0.7, alpha=0.3)
+    grid = min((table[x] for table in tables), key=max)  # as far as all of the seeds go
+    returns = [np.interp(grid, table[x], table["return"]) for table in tables]
+    style = {"color": colour, "linestyle": like.get_linestyle(), "marker": "o", "markersize": 3}
+    return axes.plot(grid, interquartile_mean(np.array(returns), 0), **style)[0]
 
 
 def _label(name: str, row: int, missing: set[str]) -> str:

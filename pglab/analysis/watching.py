@@ -14,7 +14,9 @@ from agents.errors import InputError
 from agents.experience.spaces import Array
 from agents.storage.archive import StrPath
 from pglab.analysis import drawing
-from pglab.analysis.evaluation import Evaluation, Trial, agent_and_env, play_trial
+from pglab.analysis.evaluation import agent_and_env
+from pglab.analysis.playing import Trial, play_trial
+from pglab.analysis.scores import Evaluation
 from pglab.analysis.video import recording
 from pglab.envs.making import Env, EnvMaker, missing_extra
 from pglab.runs.claiming import unused
@@ -46,8 +48,9 @@ def watch(
     greedy: bool = False,
     seed: int = 0,
     max_steps: int | None = None,
+    best: bool = False,
 ) -> Showing:
-    """Show a run's latest agent, or an agent, playing.
+    """Show a run's latest or `best` agent, or an agent, playing.
 
     With `out`, which ends in .gif or .mp4, it records instead of opening a window. With no screen,
     it records a GIF in the run's folder.
@@ -68,7 +71,7 @@ def watch(
         if not find_spec("av"):
             raise missing_extra("recording", "video")
 
-    agent, make_env, trial = agent_and_env(source, env, {}, trial)
+    agent, make_env, trial = agent_and_env(source, env, {}, trial, best)
     with closing(make_env()) as example:
         mode = drawing.render_mode(example, window=file is None)
         fps = example.metadata.get("render_fps") or 30

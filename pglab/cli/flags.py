@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import field, make_dataclass
+from operator import attrgetter
 from typing import Annotated, Any, get_origin
 
 import tyro
@@ -14,7 +15,8 @@ from pydantic.fields import FieldInfo
 
 from agents.errors import InputError
 from agents.settings import Checked
-from pglab.catalogue import AGENTS, Entry
+from pglab import catalogue
+from pglab.catalogue import Entry
 
 
 def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
@@ -30,42 +32,57 @@ def _fields(model: type[Checked]) -> Iterator[tuple[str, FieldInfo]]:
             yield name, info
 
 
-def _settings(entries: Mapping[str, Entry]) -> dict[str, tuple[FieldInfo, list[str]]]:
-    """Each setting's description, and the agents that take it."""
-    settings: dict[str, tuple[FieldInfo, list[str]]] = {}
-    for agent, entry in entries.items():
-        for name, info in _fields(entry.settings_class):
-            settings.setdefault(name, (info, []))[1].append(agent)
-    return settings
-
-
-def _flag(name: str, info: FieldInfo, users: list[str]) -> tuple[str, Any, Any]:
+def _flag(name: str, info: FieldInfo, value: str) -> tuple[str, Any, Any]:
     is_list = get_origin(info.annotation) is list
     is_switch = info.annotation in (bool, bool | None)
-    others = [agent for agent in AGENTS if agent not in users]
-    only = (
-        f" For {', '.join(users)}."
-        if len(users) < len(others)
-        else f" Not for {', '.join(others)}."
-    )
     argument = tyro.conf.arg(
         name=name.replace("_kwargs__", "."),
         prefix_name=False,
         metavar="[N ...]" if is_list else "true|false" if is_switch else "VALUE",
-        help=f"{info.description or ''}{only if others else ''}",
-        help_behavior_hint="",
+        help=info.description or "",
+        help_behavior_hint=value and f"(preset: {value})",
     )
     # Taken as text, so that None can mean "not given" while "none" is still a value.
     kind = list[int] | None if is_list else str | None
     return name, Annotated[kind, argument, tyro.conf.DisallowNone], field(default=None)
 
 
+def _flags(fields: dict[str, FieldInfo], values: Mapping[str, str], about: str) -> Any:
+    flags = [_flag(name, info, values.get(name, "")) for name, info in fields.items()]
+    namespace = {"__doc__": about, "settings": fields}
+    return make_dataclass("Hyperparameters", flags, namespace=namespace, frozen=True)
+
+
 def hyperparameters(entries: Mapping[str, Entry]) -> Any:
     """A class with a flag for each setting of these agents."""
-    settings = _settings(entries)
-    flags = [_flag(name, *about) for name, about in settings.items()]
-    about = {"__doc__": "What is not given comes from the preset.", "settings": settings}
-    return make_dataclass("Hyperparameters", flags, namespace=about, frozen=True)
+    fields: dict[str, FieldInfo] = {}
+    for entry in entries.values():
+        fields = dict(_fields(entry.settings_class)) | fields
+    return _flags(fields, {}, "What is not given comes from the preset.")
+
+
+def hyperparameters_of(agent: str, env: str | None, preset: str | None) -> Any:
+    """For `--help`: the settings that have an effect on one agent, with its preset's values."""
+    from pglab.envs import atari
+    from pglab.runs.config import resolve
+
+    if atari.is_game(env) and "atari" in catalogue.presets().get(agent, {}):
+        preset = preset or "atari"
+    config = resolve({"agent": agent, "env": env, "preset": preset or "tuned"})
+    settings = config.changed(decay=False).agent_settings()
+    fields = dict(_fields(type(settings)))
+    if agent == "ppo-clip":
+        fields = {name: info for name, info in fields.items() if name not in ("beta", "kl_target")}
+    values = {name: _as_typed(attrgetter(name.replace("__", "."))(settings)) for name in fields}
+    about = (
+        f"The settings of {agent}. Its {config.preset} preset for {env or 'any environment'} lasts "
+        f"{config.length:,} {config.unit}, with{'out' * (not config.decay)} decay."
+    )
+    return _flags(fields, values, about)
+
+
+def _as_typed(value: Any) -> str:
+    return " ".join(map(str, value)) or "empty" if isinstance(value, list) else str(value).lower()
 
 
 def settings_from(flags: Any) -> dict[str, Any]:
@@ -73,7 +90,7 @@ def settings_from(flags: Any) -> dict[str, Any]:
     for name, text in vars(flags).items():
         if text is None:
             continue
-        kind: Any = flags.settings[name][0].annotation
+        kind: Any = flags.settings[name].annotation
         try:
             value = TypeAdapter(kind).validate_python(text)
         except ValidationError:

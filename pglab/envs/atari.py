@@ -6,15 +6,15 @@ Rewards are never clipped and a lost life ends nothing, so a return is the game'
 
 import atexit
 import gc
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural
+from pglab.envs.vectors import Together
 
 FRAMES = {"img_height": 84, "img_width": 84, "stack_num": 4}
 # The arguments of a game that ale-py's vector environment takes too.
@@ -94,28 +94,9 @@ def can_step_together(env: Any, env_kwargs: Mapping[str, Any]) -> bool:
     return is_preprocessed(env, env_kwargs) and _split(env_kwargs)[1].keys() <= _SHARED
 
 
-class Games:
-    """Copies of one game in ale-py's own vector environment, which runs them on every core."""
-
-    def __init__(self, env: str, env_kwargs: Mapping[str, Any], size: int) -> None:
-        register()
-        self._games = gym.make_vec(
-            env, size, "vector_entry_point", reward_clipping=False, **env_kwargs
-        )
-        self._actions = np.zeros(size, np.int64)
-        self._games.reset(seed=0)  # one game cannot be reset by itself before all have been
-        self.time_limit: int | None = _step_limit(env, env_kwargs)
-
-    def reset(self, member: int, seed: int | None) -> tuple[Any, Any]:
-        chosen = np.arange(len(self._actions)) == member
-        observations, _ = self._games.reset(seed=seed, options={"reset_mask": chosen})
-        return observations[member], None
-
-    def step(self, members: Sequence[int], actions: list[Any]) -> list[tuple[Any, ...]]:
-        """The other games move too, unheeded. Each is reset before it is next used."""
-        self._actions[list(members)] = actions
-        *results, _ = self._games.step(self._actions)
-        return [(*(result[i] for result in results), None) for i in members]
-
-    def close(self) -> None:
-        self._games.close()
+def games(env: str, env_kwargs: Mapping[str, Any], size: int, threads: int) -> Together:
+    """Copies of one game in ale-py's own vector environment. With no `threads`, on every core."""
+    register()
+    ours = {"reward_clipping": False, "autoreset_mode": "SameStep", "num_threads": threads}
+    vector = gym.make_vec(env, size, "vector_entry_point", **ours, **env_kwargs)
+    return Together(vector, False, _step_limit(env, env_kwargs))

@@ -1,62 +1,76 @@
 """Copies of an environment that are reset and stepped by their numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from agents.experience.masks import mask_reader
-from pglab.envs import atari
 from pglab.envs.faults import blame_environment, close_all
-from pglab.envs.making import Env, Maker, make_distinct, time_limit
+from pglab.envs.making import Env, time_limit
+from pglab.envs.tally import numbers_in
 from play import explain_old_gym, first_observation
+
+Start = tuple[Any, Any]  # an episode's first observation, and its action mask or None
+# (observation, reward, terminated, truncated, mask, the numbers in `info` if the episode ended)
+Step = tuple[Any, Any, Any, Any, Any, dict[str, float] | None]
 
 
 class Copies(Protocol):
+    size: int
     time_limit: int | None
+    # Whether all move at each step. Then a member can be reset by itself only as its episode ends.
+    restless: bool
 
-    def reset(self, member: int, seed: int | None) -> tuple[Any, Any]:
-        """The first observation, and its action mask or None."""
+    def reset(self, members: Sequence[int], seeds: Sequence[int | None]) -> Sequence[Start | None]:
+        """None for a member whose next step will be its reset, and no transition."""
 
-    def step(self, members: Sequence[int], actions: list[Any]) -> list[tuple[Any, ...]]:
-        """For each member: (observation, reward, terminated, truncated, mask)."""
+    def step(self, members: Sequence[int], actions: list[Any]) -> list[Step]: ...
 
     def close(self) -> None: ...
 
 
-def copies_of(make_env: Callable[[], Env], size: int, with_masks: bool) -> Copies:
-    if isinstance(make_env, Maker) and atari.can_step_together(make_env.env, make_env.env_kwargs):
-        return atari.Games(str(make_env.env), make_env.env_kwargs, size)
-    return OneByOne(make_env, size, with_masks)
-
-
 class OneByOne:
-    """Any Gymnasium environment, in a plain list."""
+    """Any Gymnasium environments, in a plain list. They are numbered from `first`."""
 
-    def __init__(self, make_env: Callable[[], Env], size: int, with_masks: bool) -> None:
-        self._envs = make_distinct(make_env, size)
-        self._masks = [mask_reader(env) if with_masks else lambda *_: None for env in self._envs]
-        self.time_limit = time_limit(self._envs[0])
+    restless = False
 
-    def reset(self, member: int, seed: int | None) -> tuple[Any, Any]:
-        try:
-            observation, info = first_observation(self._envs[member], seed)
-            return observation, self._masks[member](observation, info)
-        except BaseException as error:
-            blame_environment(error)
-            raise
+    def __init__(self, envs: list[Env], with_masks: bool, first: int = 0) -> None:
+        self._envs, self.size = dict(enumerate(envs, first)), len(envs)
+        self._masks = {
+            i: mask_reader(env) if with_masks else lambda *_: None for i, env in self._envs.items()
+        }
+        self.time_limit = time_limit(envs[0])
 
-    def step(self, members: Sequence[int], actions: list[Any]) -> list[tuple[Any, ...]]:
-        results = []
-        try:
-            for i, action in zip(members, actions, strict=True):
+    def reset(self, members: Sequence[int], seeds: Sequence[int | None]) -> list[Start]:
+        starts = []
+        for i, seed in zip(members, seeds, strict=True):
+            try:
+                observation, info = first_observation(self._envs[i], seed)
+                starts.append((observation, self._masks[i](observation, info)))
+            except BaseException as error:
+                self._blame(i, error)
+                raise
+        return starts
+
+    def step(self, members: Sequence[int], actions: list[Any]) -> list[Step]:
+        results: list[Step] = []
+        for i, action in zip(members, actions, strict=True):
+            try:
                 observation, reward, terminated, truncated, info = self._envs[i].step(action)
                 mask = self._masks[i](observation, info)
-                results.append((observation, reward, terminated, truncated, mask))
-        except BaseException as error:
-            if isinstance(error, ValueError):
-                explain_old_gym(error)
-            blame_environment(error)
-            raise
+                numbers = numbers_in(info) if terminated or truncated else None
+            except BaseException as error:
+                if isinstance(error, ValueError):
+                    explain_old_gym(error)
+                self._blame(i, error)
+                raise
+            results.append((observation, reward, terminated, truncated, mask, numbers))
         return results
 
+    def _blame(self, member: int, error: BaseException) -> None:
+        blame_environment(error)
+        env = self._envs[member].unwrapped
+        name = env.spec.id if env.spec else type(env).__name__
+        error.add_note(f"it came from environment {member} ({name})")
+
     def close(self) -> None:
-        close_all(self._envs)
+        close_all(self._envs.values())

@@ -5,11 +5,15 @@ other exception it may be half updated.
 """
 
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
+
+from agents.errors import DivergedError, InputError
 
 _MARK = "raised_by_environment"
 
@@ -21,6 +25,34 @@ def blame_environment(error: BaseException) -> None:
 
 def is_from_environment(error: BaseException) -> bool:
     return _MARK in vars(error)
+
+
+@contextmanager
+def environments_own() -> Iterator[None]:
+    """Whatever this block raises leaves the agent fit to be saved."""
+    try:
+        yield
+    except BaseException as error:
+        blame_environment(error)
+        raise
+
+
+def details_of(error: Exception) -> str:
+    """The traceback, unless the message says it all."""
+    is_plain = isinstance(error, InputError | DivergedError | ChildProcessError)
+    return "" if is_plain else "".join(traceback.format_exception(error))
+
+
+def portable(error: Exception) -> Exception:
+    """A copy that can be sent to another process, where it has no traceback of its own."""
+    try:
+        copy: Exception = cloudpickle.loads(cloudpickle.dumps(error))
+    except Exception:  # a user's exception may hold anything, or take other arguments
+        copy = RuntimeError(f"{type(error).__name__}: {error!s:.300}")
+        vars(copy).update({_MARK: True} if is_from_environment(error) else {})
+    if details := details_of(error):
+        copy.add_note(f"In its worker process:\n{details}")
+    return copy
 
 
 def close_all(envs: Iterable[gym.Env[Any, Any]]) -> None:

@@ -1,5 +1,6 @@
 """Making Gymnasium environments from what a user names."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -10,10 +11,11 @@ import gymnasium as gym
 from agents.errors import InputError, unknown
 from pglab.envs import atari
 from pglab.envs.faults import close_all
+from pglab.envs.vectors import FirstMember, ask_members
 from play import OLD_GYM
 
 Env = gym.Env[Any, Any]
-EnvMaker = Callable[..., Env]
+EnvMaker = Callable[..., Any]  # it makes an environment, or a vector environment
 
 MAX_ENVS = 4096
 _EXTRAS = {
@@ -27,6 +29,8 @@ _EXTRAS = {
 _RUNNING_SCALES = {
     gym.wrappers.NormalizeObservation: "normalize_observations",
     gym.wrappers.NormalizeReward: "normalize_rewards",
+    gym.wrappers.vector.NormalizeObservation: "normalize_observations",
+    gym.wrappers.vector.NormalizeReward: "normalize_rewards",
 }
 
 
@@ -41,17 +45,23 @@ def bare_id(env: str | EnvMaker | None) -> str | None:
     return env.rpartition(":")[2] if isinstance(env, str) else None
 
 
-def layers(env: Env) -> Iterator[Env]:
+def layers(env: Env) -> Iterator[Any]:
     """The environment's wrappers, from the outside in, and then the environment itself."""
     while isinstance(env, gym.Wrapper):
         yield env
         env = env.env
+    vector = env.vector if isinstance(env, FirstMember) else None
+    while isinstance(vector, gym.vector.VectorWrapper):
+        yield vector
+        vector = vector.env
     yield env
 
 
 def time_limit(env: Env) -> int | None:
     """The most steps that an episode can have, if the environment says."""
     limits = [w._max_episode_steps for w in layers(env) if isinstance(w, gym.wrappers.TimeLimit)]
+    if isinstance(env.unwrapped, FirstMember) and env.unwrapped.max_episode_steps:
+        limits.append(env.unwrapped.max_episode_steps)
     limit = min(limits) if limits else env.spec and env.spec.max_episode_steps
     return int(limit) if limit else None
 
@@ -71,24 +81,42 @@ def require_registered(env: str) -> None:
             atari.register()
         except ModuleNotFoundError:
             raise missing_extra(name, "atari") from None
-    if name not in gym.registry:
+    if name not in gym.registry and not _function(env):
         raise unknown("environment", name, gym.registry)
+
+
+def _function(env: str) -> EnvMaker | None:
+    """What `module:name` stands for, if it is no ID but a function that makes an environment."""
+    module, _, name = env.rpartition(":")
+    found = None if name in gym.registry else getattr(sys.modules.get(module), name, None)
+    return found if callable(found) else None
 
 
 def make(env: str | EnvMaker, env_kwargs: Mapping[str, Any], **more: Any) -> Env:
     """A new environment, from an ID or from a function that makes one."""
     # A copy, or an environment that changes its arguments would change them for the next one.
     made = _construct(env, {**_copied(dict(env_kwargs)), **more})
-    for layer in layers(made):
+    if found := _running_scale(made):
+        made.close()
+        raise InputError(
+            f"the environment is wrapped in {found[0]}, whose statistics are not saved and would "
+            f"start afresh in every test; remove it and use the agent's {found[1]}=True, which is "
+            "saved with the agent"
+        )
+    return made
+
+
+def _running_scale(env: Env) -> tuple[str, str] | None:
+    """The name of a wrapper that learns a scale, and the setting to use instead."""
+    for layer in layers(env):
         for wrapper, setting in _RUNNING_SCALES.items():
             if isinstance(layer, wrapper) and getattr(layer, "update_running_mean", False):
-                made.close()
-                raise InputError(
-                    f"the environment is wrapped in {wrapper.__name__}, whose statistics are not "
-                    f"saved and would start afresh in every test; remove it and use the agent's "
-                    f"{setting}=True, which is saved with the agent"
-                )
-    return made
+                return wrapper.__name__, setting
+    if isinstance(env, FirstMember) and any(ask_members(env.vector, "update_running_mean") or ()):
+        scales_observations = ask_members(env.vector, "obs_rms") is not None
+        wrapper, setting = list(_RUNNING_SCALES.items())[0 if scales_observations else 1]
+        return wrapper.__name__, setting
+    return None
 
 
 @dataclass(frozen=True)
@@ -110,17 +138,21 @@ def _copied(value: Any) -> Any:
 
 
 def _construct(env: str | EnvMaker, env_kwargs: dict[str, Any]) -> Env:
+    if isinstance(env, str):
+        require_registered(env)
+        env = _function(env) or env
     if not isinstance(env, str):
         if not callable(env):
             raise InputError(f"give an ID or a function that makes an environment, not {env!r:.60}")
         made = env(**env_kwargs)
+        if isinstance(made, gym.vector.VectorEnv):
+            return FirstMember(made)
         if isinstance(made, gym.Env):
             return made
         getattr(made, "close", lambda: None)()
-        problem = f"the function should make one gymnasium.Env, not {made!r:.60}"
+        problem = f"the function should make a gymnasium.Env or a VectorEnv, not {made!r:.60}"
         is_old = hasattr(made, "step") and not hasattr(made, "num_envs")
         raise InputError(f"{problem}; it seems that {OLD_GYM}" if is_old else problem)
-    require_registered(env)
     try:
         if atari.is_preprocessed(env, env_kwargs):
             return atari.one_game(env, env_kwargs)
@@ -140,7 +172,10 @@ def _construct(env: str | EnvMaker, env_kwargs: dict[str, Any]) -> Env:
 
 
 def make_distinct(make_env: Callable[[], Env], count: int) -> list[Env]:
-    """`count` environments or, after an error, none that is left open."""
+    """`count` environments or, after an error, none that is left open.
+
+    A vector environment is all that is made, whatever its size.
+    """
     envs: dict[int, Env] = {}
     try:
         for _ in range(count):
@@ -148,6 +183,8 @@ def make_distinct(make_env: Callable[[], Env], count: int) -> list[Env]:
             if id(env.unwrapped) in envs:
                 raise InputError("the function must make a new environment each time it is called")
             envs[id(env.unwrapped)] = env
+            if isinstance(env, FirstMember):
+                break
     except BaseException:
         close_all(envs.values())
         raise

@@ -1,11 +1,28 @@
 """The return and the length of an episode, counted step by step."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from agents.experience.spaces import Array, checked_reward
-from pglab.envs.faults import blame_environment, close_all
+from pglab.envs.faults import blame_environment, close_all, environments_own
+
+MAX_INFO_NUMBERS = 32
+
+
+def numbers_in(info: Any) -> dict[str, float]:
+    """The finite numbers in an `info`, such as `is_success`. True counts as 1."""
+    numbers = {}
+    for name, value in info.items() if isinstance(info, Mapping) else ():
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        # A wrapper or a simulator may give a whole number of any size.
+        is_number = isinstance(value, int | float) and abs(value) < 1e300
+        if is_number and name != "action_mask" and len(numbers) < MAX_INFO_NUMBERS:
+            numbers[" ".join(str(name).split())[:100]] = float(value)
+    return numbers
 
 
 class Tally:
@@ -43,26 +60,23 @@ class Tallied(gym.Wrapper[Any, Any, Any, Any]):
     def before_step(self) -> None:
         """Called when the agent has learnt from every step so far."""
 
-    def after_step(self, episode: tuple[float, int] | None) -> None:
+    def after_step(self, episode: tuple[float, int] | None, info: Any) -> None:
         """`episode` is the (return, length) of the one that this step ended, if any."""
 
     def reset(self, **kwargs: Any) -> Any:
         self.tally.restart()
-        try:
+        with environments_own():
             return self.env.reset(**kwargs)
-        except BaseException as error:
-            blame_environment(error)
-            raise
 
     def step(self, action: Any) -> Any:
         self.before_step()
         try:
-            result = _, reward, terminated, truncated, _ = self.env.step(action)
+            result = _, reward, terminated, truncated, info = self.env.step(action)
         except BaseException as error:
             blame_environment(error)
             raise
         self.tally.add(reward)
-        self.after_step(self.tally.restart() if terminated or truncated else None)
+        self.after_step(self.tally.restart() if terminated or truncated else None, info)
         return result
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from agents.experience.space_json import describe
 from agents.settings import Checked
 from pglab.envs.making import Env, layers, time_limit
+from pglab.envs.vectors import FirstMember
 
 # These change no observation and no reward. The time limit has a field of its own.
 _NEUTRAL_WRAPPERS = {
@@ -27,7 +28,14 @@ _NEUTRAL_WRAPPERS = {
     "RenderCollection",
     "TimeLimit",
 }
-_NEUTRAL_ARGUMENTS = {"self", "env", "render_mode", "disable_env_checker", "max_episode_steps"}
+_NEUTRAL_ARGUMENTS = {
+    "self",
+    "env",
+    "vector",
+    "render_mode",
+    "disable_env_checker",
+    "max_episode_steps",
+}
 _LONGEST_VALUE = 200  # characters of JSON; a longer one is kept as its digest
 _DEEPEST_VALUE = 8
 
@@ -64,7 +72,7 @@ class Task(Checked):
             id=spec.id if spec else None,
             arguments=_summaries({**env_kwargs, **(spec.kwargs if spec else {})}),
             time_limit=time_limit(env),
-            env_class=type(core).__name__,
+            env_class=core.class_name if isinstance(core, FirstMember) else type(core).__name__,
             wrappers=[
                 [type(wrapper).__name__, _summaries(getattr(wrapper, "_saved_kwargs", {}))]
                 for wrapper in wrappers

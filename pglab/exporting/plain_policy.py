@@ -40,11 +40,14 @@ def input_sizes(agent: Agent) -> dict[str, int]:
 
 def joined(agent: Agent, given: dict[str, Any]) -> Any:
     """x, from those inputs."""
-    parts = dict(given)
-    if columns := _mask_in_observation(agent):
-        parts["mask"] = given["observations"][:, columns]
-    x = [parts[name] for name in ("observations", "mask", "memory") if name in parts]
+    parts = given["observations"], mask_in(agent, given), given.get("memory")
+    x = [part for part in parts if part is not None]
     return keras.ops.concatenate(x, axis=1) if len(x) > 1 else x[0]
+
+
+def mask_in(agent: Agent, given: dict[str, Any]) -> Any:
+    columns = _mask_in_observation(agent)
+    return given["observations"][:, columns] if columns else given.get("mask")
 
 
 def _mask_in_observation(agent: Agent) -> slice | None:
@@ -71,7 +74,7 @@ def outputs(agent: Agent, x: tf.Tensor) -> dict[str, tf.Tensor]:
         units = agent.reward_scale.layer if agent.reward_scale else tf.identity
         named["q"] = units(agent.values(x))
     if agent.settings.memory:
-        named["memory"] = next_memory(agent, x)
+        named["next_memory"] = next_memory(agent, x)
 
     action = agent.act(x, tf.fill([x.shape[0], codec.noise_size], GREEDY))
     if isinstance(codec, Choices):

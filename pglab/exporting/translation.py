@@ -73,6 +73,8 @@ class Translation:
     def _operation(self, tensor: tf.Tensor) -> Any:
         op, kind, shape = tensor.op, tensor.op.type, tensor.shape.as_list()
         given = [self._value(part) for part in op.inputs]
+        if kind == "AddV2" and tensor.dtype.is_integer and isinstance(given[1], np.ndarray):
+            return ops.subtract(given[0], -given[1])  # Keras would add in a way that LiteRT lacks
         if kind in _PLAIN:
             return getattr(ops, _PLAIN[kind])(*given)
         if kind in _REDUCTIONS:
@@ -91,7 +93,7 @@ class Translation:
             case "MatMul" if not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
                 return ops.matmul(*given)
             case "ArgMax":
-                return ops.cast(ops.argmax(given[0], int(given[1])), tensor.dtype.name)
+                return ops.cast(_argmax(given[0], int(given[1])), tensor.dtype.name)
             case "OneHot" if op.get_attr("axis") == -1:
                 indices, depth, on, off = given
                 is_on = ops.equal(ops.expand_dims(indices, -1), np.arange(depth, dtype=np.int32))
@@ -115,6 +117,14 @@ class Translation:
             case "StridedSlice":
                 return given[0][_index(op, *given[1:])]
         raise InputError(f"it uses TensorFlow's {kind}, which has no counterpart here")
+
+
+def _argmax(values: Any, axis: int) -> Any:
+    """The first place of the highest value. Keras's own reads bits, which no converter can."""
+    rank, count = len(values.shape), values.shape[axis]
+    places = np.arange(count, dtype=np.float32).reshape(-1, *[1] * (rank - 1 - axis % rank))
+    is_highest = ops.greater_equal(values, ops.max(values, axis, keepdims=True))
+    return ops.min(ops.where(is_highest, places, np.float32(count - 1)), axis)
 
 
 def _along(tensor: Any, axis: int, index: int | slice) -> Any:

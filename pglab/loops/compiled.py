@@ -49,11 +49,10 @@ class CompiledLoop:
         self._block = 1 if n_steps is None else max(1, _BLOCK_STEPS // (n_steps * self._envs))
         self._state_size = len(port.start_bounds)
         self._rows = self._state_size + 2 + agent.x_layout.memory_size  # of a batch as one array
-        self.program = Compiled(self._run_block)
+        self.program, self._made_for = Compiled(self._run_block), agent.programs
 
     def run(self, recorder: Recorder) -> None:
         seed = recorder.run.config.seed
-        self._agent.notice_changes()
         batch = recorder.loop_state.get("loop/batch", self._first_batch(seed))
         if batch.shape != (self._rows, self._envs) or batch.dtype != np.float32:
             raise InputError(f"the checkpoint in {recorder.run.folder} is damaged")
@@ -62,9 +61,10 @@ class CompiledLoop:
         noise_of = lru_cache(1)(lambda i: stream(seed, Use.NOISE, i).random(shape, np.float32))
         pace = 1  # the updates in a call
         while not recorder.finished:
+            self._follow_changes()
             began = time.monotonic()
             block, first = divmod(self._agent.updates, self._block)
-            wanted = min(pace, math.ceil(recorder.steps_left / (self._time * self._envs)))
+            wanted = min(pace, math.ceil(recorder.steps_to_next_stop / (self._time * self._envs)))
             limits = [first, min(self._block, first + wanted), min(recorder.episodes_left, 2**30)]
             results = self.program(batch, noise_of(block), np.array(limits, np.int32))
             batch, stop, endings, diagnostics = (result.numpy() for result in results)
@@ -74,7 +74,14 @@ class CompiledLoop:
             self._record(recorder, endings[first:stop], diagnostics[first:stop])
             recorder.loop_state = {"loop/batch": batch}
             recorder.unfinished = partial(Tally.each, *batch[self._state_size :][:2])
+            recorder.between_updates()
             recorder.tick()
+
+    def _follow_changes(self) -> None:
+        """A callback may have changed a setting, which is part of the program."""
+        self._agent.notice_changes()
+        if self._agent.programs is not self._made_for:
+            self.program, self._made_for = Compiled(self._run_block), self._agent.programs
 
     def _first_batch(self, seed: int) -> Array:
         noise = stream(seed, Use.RESET).random((self._envs, self._state_size), np.float32)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
+from typing import Any
 
 from agents.base import Agent
 from agents.subclassing.overrides import overridden
 from pglab.envs.making import Env
-from pglab.envs.tally import Tallied
+from pglab.envs.tally import Tallied, numbers_in
 from pglab.runs.recorder import Recorder
 from pglab.seeding import Use, derive, seeded_globals
 from play import play_qlearning
@@ -25,11 +26,11 @@ class Recorded(Tallied):
         self._updates = agent.updates
         recorder.tallies.append(self.tally)
 
-    def after_step(self, episode: tuple[float, int] | None) -> None:
+    def after_step(self, episode: tuple[float, int] | None, info: Any) -> None:
         with self._recorder.lock:
             self._recorder.steps += 1
             if episode:
-                self._recorder.add_episodes([(self._recorder.steps, *episode)])
+                self._recorder.add_episode(self._recorder.steps, *episode, numbers_in(info))
 
     @property
     def finished(self) -> bool:
@@ -38,6 +39,8 @@ class Recorded(Tallied):
 
     def before_step(self) -> None:
         self.record_update()
+        if not self._agent.buffer.rows:
+            self._recorder.between_updates()
         if self.finished:
             raise Stop
         self._recorder.tick()

@@ -65,10 +65,12 @@ class ProcessLoop:
         weights, version = self._agent.push(push.message)
         before = recorder.steps
         recorder.steps += self._agent.settings.n_steps
-        recorder.add_episodes((before + at, total, length) for at, total, length in push.episodes)
+        for at, total, length, info in push.episodes:
+            recorder.add_episode(before + at, total, length, info)
         recorder.tallies[worker.number - 1] = Tally(*push.unfinished)
         recorder.add_update(push.diagnostics | {"staleness": version - 1 - worker.version})
         self._send(worker._replace(version=version), a3c_worker.exchange, (weights, version))
+        recorder.between_updates()
 
     def _send(self, worker: _Worker, function: Any, *arguments: Any) -> None:
         try:

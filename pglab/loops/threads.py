@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
 
 from agents.a3c import A3CAgent, A3CWorker
 from pglab.envs.making import Env, make_distinct
@@ -13,13 +14,16 @@ from pglab.seeding import Use, derive
 
 class _WorkerEnv(Recorded):
     def __init__(
-        self, env: Env, recorder: Recorder, worker: A3CWorker, stop: threading.Event
+        self, env: Env, recorder: Recorder, worker: A3CWorker, stop: threading.Event, lock: Any
     ) -> None:
         super().__init__(env, recorder, worker)
-        self._stop = stop
+        self._stop, self._lock = stop, lock
 
     def before_step(self) -> None:
         self.record_update()
+        if self._recorder.is_visit_due and not (self._agent.buffer.rows or self._stop.is_set()):
+            with self._lock:  # the other workers wait, so the global network stands still
+                self._recorder.between_updates()
         if self._stop.is_set() or self.finished:
             raise Stop
 
@@ -34,7 +38,7 @@ class ThreadLoop:
         seeds = [derive(self._agent.seed, Use.WORKER, recorder.steps, i) for i in range(count)]
         workers = [self._agent.worker(seed) for seed in seeds]
         envs = [
-            _WorkerEnv(env, recorder, worker, stop)
+            _WorkerEnv(env, recorder, worker, stop, self._agent.lock)
             for env, worker in zip(make_distinct(self._make_env, count), workers, strict=True)
         ]
         with ThreadPoolExecutor(count, thread_name_prefix="a3c-worker") as threads:

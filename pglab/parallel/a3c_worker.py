@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 from agents.experience.spaces import Array
 from pglab import catalogue
 from pglab.envs.making import Env, make
-from pglab.envs.tally import Tallied
+from pglab.envs.tally import Tallied, numbers_in
 from pglab.parallel.engine import WorkerLostError
 from pglab.parallel.job import Job
 from play import play_qlearning
 
 Weights = tuple[Array, int]  # and their version
+Ended = tuple[int, float, int, dict[str, float]]  # (the step within a push, return, length, info)
 
 _SECONDS_UNTIL_FORGOTTEN = 3600  # by a global network that was killed
 
@@ -26,7 +27,7 @@ _SECONDS_UNTIL_FORGOTTEN = 3600  # by a global network that was killed
 class Push(NamedTuple):
     message: Array
     diagnostics: dict[str, float]
-    episodes: list[tuple[int, float, int]]  # (the step within this push, return, length)
+    episodes: list[Ended]
     unfinished: tuple[float, int]  # the return and the length of the episode under way
     has_masks: bool
 
@@ -41,14 +42,14 @@ class _WorkerEnv(Tallied):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._steps = 0
-        self._episodes: list[tuple[int, float, int]] = []
+        self._episodes: list[Ended] = []
 
-    def after_step(self, episode: tuple[float, int] | None) -> None:
+    def after_step(self, episode: tuple[float, int] | None, info: Any) -> None:
         self._steps += 1
         if episode:
-            self._episodes.append((self._steps, *episode))
+            self._episodes.append((self._steps, *episode, numbers_in(info)))
 
-    def take(self) -> list[tuple[int, float, int]]:
+    def take(self) -> list[Ended]:
         episodes, self._episodes, self._steps = self._episodes, [], 0
         return episodes
 

@@ -11,24 +11,26 @@ from agents.settings.common import CNN
 from agents.subclassing.names import BODIES, find_body
 from pglab import catalogue, runtime
 from pglab.envs import PORTS
-from pglab.envs.making import EnvMaker
+from pglab.envs.making import EnvMaker, bare_id
 from pglab.runs.config import Config
+from pglab.runs.extras import Extras
 
 
 class Job(NamedTuple):
     config: Config
-    tensorboard: bool
     variables: dict[str, str | None]  # those that can change TensorFlow's arithmetic
     # Pickled apart, since opening it may import TensorFlow, which must meet `variables` first.
     definitions: bytes
+    packed_extras: bytes
 
     @classmethod
-    def pack(cls, config: Config, env: str | EnvMaker, tensorboard: bool = False) -> "Job":
+    def pack(cls, config: Config, env: str | EnvMaker, extras: Extras | None = None) -> "Job":
         """With whatever this process has registered for it: an environment, a port or an agent."""
         entry, own_class = catalogue.entry(config.agent), catalogue.own_class(config.agent)
-        spec = gym.registry.get(env) if isinstance(env, str) else None
+        names = bare_id(env), config.eval_env and bare_id(config.eval_env)
+        specs = {name: gym.registry[name] for name in names if name in gym.registry}
         registered = (
-            spec,
+            specs,
             PORTS.get(config.env or ""),
             entry,
             own_class,
@@ -36,12 +38,12 @@ class Job(NamedTuple):
             _keras_functions(config),
         )
         try:
-            definitions = cloudpickle.dumps((env, *registered))
+            packed = [cloudpickle.dumps(part) for part in ((env, *registered), extras or Extras())]
         except Exception as error:
             raise InputError(
-                f"cannot send the environment or the agent to another process: {error}"
+                f"cannot send the environment, the agent or a callback to another process: {error}"
             ) from None
-        return cls(config, tensorboard, runtime.numerics(), definitions)
+        return cls(config, runtime.numerics(), *packed)
 
     def unpack(self) -> str | EnvMaker:
         """Make this process like the one that packed the job. Returns the environment."""
@@ -49,21 +51,25 @@ class Job(NamedTuple):
             runtime.configure_like(self.variables)
         env: str | EnvMaker
         try:
-            env, spec, port, entry, _, bodies, functions = cloudpickle.loads(self.definitions)
+            env, specs, port, entry, _, bodies, functions = cloudpickle.loads(self.definitions)
         except ImportError as error:
             raise InputError(
                 f"a worker cannot load the environment or the agent: {error}"
             ) from None
         catalogue.AGENTS[self.config.agent] = entry
         BODIES.update(bodies)
-        if spec is not None:
-            gym.registry[spec.id] = spec
-            PORTS.update({spec.id: port} if port else {})
+        gym.registry.update(specs)
+        PORTS.update({self.config.env: port} if self.config.env and port else {})
         if functions:
             import keras
 
             keras.saving.get_custom_objects().update(functions)
         return env
+
+    def extras(self) -> Extras:
+        """Call it after `unpack`."""
+        extras: Extras = cloudpickle.loads(self.packed_extras)
+        return extras
 
 
 def _bodies(config: Config) -> dict[str, object]:

@@ -4,18 +4,16 @@ from pathlib import Path
 
 from agents.errors import InputError
 from agents.storage.archive import replacing
-from pglab.runs.folder import CHECKPOINT, CONFIG, EPISODES, UPDATES
+from pglab.runs.folder import RUN_FILES
 
 Files = dict[str, bytes]
 
-# In this order, a folder that is only half written still holds a run that can be resumed.
-NAMES = [CONFIG, EPISODES, UPDATES, CHECKPOINT]
 _BOARD = "tensorboard"
 
 
 def pack_run(folder: Path, board: bool = True) -> Files:
     # The checkpoint is read first, so that the logs of a run that is going on reach past it.
-    paths = [folder / name for name in reversed(NAMES)]
+    paths = [folder / name for name in reversed(RUN_FILES)]
     paths += folder.glob(f"{_BOARD}/events.*") if board else []
     for path in paths:
         if path.is_symlink():  # a folder from somebody else must not send a file outside it
@@ -26,7 +24,7 @@ def pack_run(folder: Path, board: bool = True) -> Files:
 def unpack_run(files: Files, folder: Path) -> Path:
     """Write a run's own files, and no others, into `folder`."""
     boards = {name: Path(_BOARD, Path(name).name) for name in files if name.startswith(_BOARD)}
-    for name, path in ({name: Path(name) for name in NAMES if name in files} | boards).items():
+    for name, path in ({name: Path(name) for name in RUN_FILES if name in files} | boards).items():
         with replacing(folder / path) as temporary:
             temporary.write_bytes(files[name])
     return folder

@@ -14,9 +14,9 @@ from filelock import FileLock, Timeout
 
 from agents.errors import InputError
 from pglab.runs.config import Config
-from pglab.runs.folder import CHECKPOINT, CONFIG, EPISODES, EVENTS, SWEEP, UPDATES, Run
+from pglab.runs.folder import CONFIG, EVENTS, INIT, RUN_FILES, SWEEP, Run
 
-_OURS = [CONFIG, EPISODES, UPDATES, CHECKPOINT, "seed-*", "seeds", "result.json", "result.png"]
+_OURS = [*RUN_FILES, INIT, "seed-*", "seeds", "result.json", "result.png"]
 _OURS += [EVENTS, SWEEP, "trials.db", "best.json"]
 
 

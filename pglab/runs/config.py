@@ -6,9 +6,9 @@ import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural, Positive, Settings
@@ -22,6 +22,17 @@ from pglab.version import __version__
 FORMAT = 2
 MAX_CONFIG_BYTES = 1_000_000
 MAX_SEEDS = 10_000
+MAX_EPISODES = 10_000_000  # in one evaluation
+A_FUNCTION = "a function"
+
+
+class Origin(Checked):
+    """Where a run's first networks came from."""
+
+    source: str | None  # a run's folder or a file. None for an agent that was given in Python.
+    agent: str
+    updates: Natural
+    digest: str  # of the weights
 
 
 class Config(Checked):
@@ -41,12 +52,22 @@ class Config(Checked):
     checkpoint_every: Positive = 10.0
     settings: dict[str, Any] = {}
     task: Task | None = None
+    init: Origin | None = None
+    eval_every: Count | None = None
+    eval_episodes: Annotated[Count, Field(le=MAX_EPISODES)] = 20
+    eval_greedy: bool = False
+    eval_env: str | None = None  # None for the run's own, or A_FUNCTION
+    eval_env_kwargs: dict[str, Any] = {}
+    eval_task: Task | None = None
+    stop_at: float | None = None
+    callbacks: list[str] = []
+    callback_every: Count = 1
     versions: dict[str, str] = {}
 
     @field_validator("format")
     @classmethod
     def _migrate(cls, found: int) -> int:
-        """Format 1 lacks only `task`, which stays unknown."""
+        """Format 1 lacks `task`, which stays unknown, and what follows it."""
         archive.require_format(found, FORMAT, "it")
         return FORMAT
 
@@ -82,8 +103,18 @@ class Config(Checked):
 
     def identity(self) -> dict[str, Any]:
         """What may not change when a run is resumed. The task is checked on the environment."""
-        free = {"format", "steps", "episodes", "checkpoint_every", "task", "versions"}
-        return self.model_dump(mode="json", exclude=free)
+        kept = {
+            "agent",
+            "env",
+            "env_kwargs",
+            "preset",
+            "loop",
+            "seed",
+            "seeds",
+            "decay",
+            "settings",
+        }
+        return self.model_dump(mode="json", include=kept)
 
     def write(self, path: Path) -> None:
         write(self, path)
@@ -96,9 +127,10 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     else:
         changes = {key: value for key, value in changes.items() if key not in ("steps", "episodes")}
     merged = catalogue.merged(base, changes)
-    if isinstance(changes.get("env_kwargs"), Mapping):
-        # An argument is replaced whole, even if it is a dictionary.
-        merged["env_kwargs"] = {**base.get("env_kwargs", {}), **changes["env_kwargs"]}
+    for key in "env_kwargs", "eval_env_kwargs":
+        if isinstance(changes.get(key), Mapping):
+            # An argument is replaced whole, even if it is a dictionary.
+            merged[key] = {**base.get(key, {}), **changes[key]}
     return merged
 
 

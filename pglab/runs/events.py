@@ -4,7 +4,16 @@ from pathlib import Path
 
 from agents.storage.archive import replacing
 from pglab.runs.claiming import unused
-from pglab.runs.folder import CHECKPOINT, EPISODES, EVENTS, UPDATES
+from pglab.runs.folder import (
+    BEST_AGENT,
+    CHECKPOINT,
+    EPISODES,
+    EVALUATIONS,
+    EVENTS,
+    INFOS,
+    UPDATES,
+    Run,
+)
 from pglab.runs.logs import require_own
 from pglab.text import tell
 
@@ -18,11 +27,26 @@ def note(folder: Path, news: str, details: str = "") -> None:
         temporary.write_bytes(earlier + f"{news}\n{details}".encode(errors="replace"))
 
 
+def outcome(run: Run) -> list[str]:
+    """What is worth saying of a run that has ended, beside its last return."""
+    position, best = run.position, run.best
+    causes = {
+        "stop_at": f"an evaluation reached {run.config.stop_at}",
+        "callback": "a callback asked",
+    }
+    lines = (
+        [f"stopped at step {position.steps:,}, as {causes[position.stopped]}"]
+        if position.stopped
+        else []
+    )
+    return lines + ([str(best)] if best else [])
+
+
 def set_old_logs_aside(folder: Path) -> None:
     """A run with no checkpoint starts again. Keep the rows that it has logged under other names."""
     if (folder / CHECKPOINT).exists():
         return
-    logs = [folder / EPISODES, folder / UPDATES]
+    logs = [folder / name for name in (EPISODES, UPDATES, INFOS, EVALUATIONS, BEST_AGENT)]
     for log in logs:
         require_own(log)
     kept = [

@@ -57,7 +57,14 @@ class Display:
         if self._live:
             self._bar.start()
 
-    def show(self, done: int, steps: int, recent_return: float | None, last: bool = False) -> None:
+    def show(
+        self,
+        done: int,
+        steps: int,
+        recent_return: float | None,
+        evaluated: float | None,
+        last: bool,
+    ) -> None:
         now = time.monotonic()
         # Rates count from the first report, which leaves out the time spent compiling.
         began, done_then, steps_then = self._second if steps > self._second[2] else self._first
@@ -67,6 +74,8 @@ class Display:
         parts = [f"{min(done, self._total):,}/{self._total:,} {self._unit}"]
         if recent_return is not None:
             parts.append(f"return {score_text(recent_return)}")
+        if evaluated is not None:
+            parts.append(f"evaluation {score_text(evaluated)}")
         parts.append(f"{(steps - steps_then) / elapsed:,.0f} steps/s")
         if done > done_then and not last:
             left = max(self._total - done, 0) * elapsed / (done - done_then)

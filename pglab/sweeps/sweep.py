@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from agents.errors import InputError
 from agents.storage.archive import StrPath
-from pglab.analysis.evaluation import StudyEvaluation, Trial, evaluate_seeds
+from pglab.analysis.evaluation import evaluate_seeds
+from pglab.analysis.playing import Trial
+from pglab.analysis.scores import StudyEvaluation
 from pglab.envs.making import EnvMaker, missing_extra
 from pglab.parallel.engine import Engine
 from pglab.parallel.job import Job
@@ -98,6 +100,9 @@ def sweep(
     _require_optuna()
     place = Place.check({"jobs": jobs, "scheduler": scheduler})
     run = plan(agent, env, seed=seed, **options)
+    for name in "init", "eval_env", "callbacks":
+        if getattr(run, name):
+            raise InputError(f"a sweep takes no {name}; give it when you train the winner")
     searched = default_space(run, options) if space is None else checked_space(run, space)
     if not searched:
         raise InputError("there is nothing to search; name some settings as the space")

@@ -16,7 +16,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState
 
 from agents.errors import DivergedError, InputError
-from pglab.analysis.evaluation import Trial
+from pglab.analysis.playing import Trial
 from pglab.parallel.engine import Engine, WorkerLostError
 from pglab.parallel.job import Job
 from pglab.runs.events import note

@@ -1,12 +1,10 @@
 """The seeds of a study that failed. The others go on, and the failures are reported at the end."""
 
-import traceback
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import cloudpickle
-
-from agents.errors import DivergedError, InputError
+from agents.errors import InputError
+from pglab.envs.faults import details_of, portable
 from pglab.runs.events import note
 from pglab.runs.folder import EVENTS
 
@@ -22,21 +20,13 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: Exception) -> Self:
-        message = " ".join(str(error).split())
-        if isinstance(error, InputError | DivergedError | ChildProcessError):
-            return cls(error, message, "")
-        details = "".join(traceback.format_exception(error))
-        return cls(error, f"{type(error).__name__}: {message:.300}", details)
+        message, details = " ".join(str(error).split()), details_of(error)
+        return cls(
+            error, f"{type(error).__name__}: {message:.300}" if details else message, details
+        )
 
     def portable(self) -> Self:
-        """One that can be sent to another process, where it has no traceback of its own."""
-        try:
-            error = cloudpickle.loads(cloudpickle.dumps(self.error))
-        except Exception:  # a user's exception may hold anything, or take other arguments
-            error = RuntimeError(self.cause)
-        if self.details:
-            error.add_note(f"In its worker process:\n{self.details}")
-        return self._replace(error=error)
+        return self._replace(error=portable(self.error))
 
 
 class Failures:

@@ -20,9 +20,12 @@ from pglab.catalogue import LoopName
 from pglab.envs import PORTS, atari, has_port
 from pglab.envs.making import MAX_ENVS, Env, EnvMaker, make, require_registered
 from pglab.envs.task import Task
+from pglab.envs.vectors import FirstMember
 from pglab.runs import config as configs
-from pglab.runs.config import Config
+from pglab.runs.config import A_FUNCTION, Config
 from pglab.runs.matching import trusted_env
+from pglab.training.origin import Init
+from pglab.training.watchers import as_callbacks, held_out, names_of, with_evaluation
 
 # The methods that each loop does without. Each is plain Python, which a faster loop cannot afford.
 _OF_SINGLE_STEPS = ("decide", "learn", "remember_step", "action_for", "begin_episode")
@@ -48,6 +51,15 @@ def plan(
     decay: bool | None = None,
     checkpoint_every: float | None = None,
     config: StrPath | None = None,
+    init: Any = None,
+    eval_every: float | None = None,
+    eval_episodes: int | None = None,
+    eval_greedy: bool | None = None,
+    eval_env: str | EnvMaker | None = None,
+    eval_env_kwargs: Mapping[str, Any] | None = None,
+    stop_at: float | None = None,
+    callbacks: Any = None,
+    callback_every: float | None = None,
     **settings: Any,
 ) -> Config:
     """The full, checked config of a run: the preset, then the `config` file, then the arguments.
@@ -55,6 +67,13 @@ def plan(
     The run lasts `steps` environment steps or `episodes` episodes, rounded up to a whole update.
     `seeds=N` makes it a study of the N seeds from `seed`. `loop` defaults to the fastest valid one.
     `decay` lowers the step sizes to zero over a run that is measured in steps.
+
+    `init` is a run, a saved agent's file or an agent, whose networks and scales begin this run.
+
+    Every `eval_every` steps, the agent plays `eval_episodes` episodes of `eval_env`, by default the
+    run's own, and the best agent is kept. A mean return of `stop_at` ends the run. Each of
+    `callbacks` is called with the run's state, after every update or every `callback_every` steps,
+    and ends the run by returning True.
     """
     if isinstance(env, str) and ":" in env:
         require_registered(env)  # first, since its module may register an agent or a port too
@@ -68,10 +87,18 @@ def plan(
         "seed": seed,
         "seeds": seeds,
         "loop": loop,
-        "env_kwargs": dict(env_kwargs) if isinstance(env_kwargs, Mapping) else env_kwargs,
+        "env_kwargs": env_kwargs,
         "decay": decay,
         "checkpoint_every": checkpoint_every,
         "settings": _with_names(settings),
+        "eval_every": eval_every,
+        "eval_episodes": eval_episodes,
+        "eval_greedy": eval_greedy,
+        "eval_env": A_FUNCTION if callable(eval_env) else eval_env,
+        "eval_env_kwargs": eval_env_kwargs,
+        "stop_at": stop_at,
+        "callbacks": None if callbacks is None else names_of(as_callbacks(callbacks)),
+        "callback_every": callback_every,
     }
     given = {key: value for key, value in given.items() if value is not None}
     saved = {} if config is None else configs.read(Path(config))
@@ -87,8 +114,9 @@ def plan(
         saved.pop("loop", None)  # it was chosen for another task
 
     for layer in saved, given:
-        if isinstance(layer.get("env_kwargs"), dict):
-            layer["env_kwargs"] = configs.storable(layer["env_kwargs"])
+        for key in "env_kwargs", "eval_env_kwargs":
+            if isinstance(layer.get(key), Mapping):
+                layer[key] = configs.storable(dict(layer[key]), key)
     is_whole = "versions" in saved  # a config that a run wrote, to which nothing is added
     layers = [saved, given]
     planned = configs.resolve(*layers)
@@ -104,6 +132,13 @@ def plan(
         task = Task.of(example, planned.env_kwargs)
         if own_class:
             layers = [_chosen_by(own_class, planned.agent, example), *layers]
+    members = example.vector.num_envs if isinstance(example, FirstMember) else None
+    if members:
+        layers.append(_for_a_vector(planned, members, given))
+    if init is not None:
+        init = init if isinstance(init, Init) else Init(init)
+        shape = init.settings(type(planned.agent_settings()), given["settings"])
+        layers.append({"settings": shape, "init": init.origin.model_dump()})
     if has_images(observations.space):
         threads.use_all()  # now, so that the run's other processes get as many
     builds_its_own = own_class and overridden(own_class, "build_network")
@@ -111,7 +146,7 @@ def plan(
     if sees:
         asked = reduce(catalogue.merged, (layer.get("settings", {}) for layer in layers))
         layers.append({"settings": with_cnn(asked, catalogue.entry(planned.agent).settings_class)})
-    if own_class or sees:
+    if own_class or sees or members or init:
         planned = configs.resolve(*layers, with_cnn=sees and uses_cnn(layers[-1]["settings"]))
     # A config that a run wrote holds every setting, whether it applies or not.
     for layer in [given] if is_whole else [saved, given]:
@@ -123,7 +158,29 @@ def plan(
     agent_settings.require_room(sizes, limit if loop == "compiled" or limit <= _LIKELY_LIMIT else 1)
     if loop == "vector" and (envs := agent_settings.batch[1]) > MAX_ENVS:
         raise InputError(f"the vector loop steps at most {MAX_ENVS:,} environments, not {envs:,}")
-    return planned.changed(loop=loop).model_copy(update={"task": task})
+    if callback_every and not planned.callbacks:
+        raise InputError("callback_every would have no effect: there are no callbacks")
+    planned = planned.changed(loop=loop).model_copy(update={"task": task})
+    asked = given if is_whole else saved | given
+    return with_evaluation(planned, asked, env, held_out(planned, eval_env, config), example)
+
+
+def _for_a_vector(planned: Config, members: int, given: dict[str, Any]) -> dict[str, Any]:
+    """A vector environment has its own number of members, and needs the vector loop."""
+    loops = catalogue.entry(catalogue.parent_of(planned.agent) or planned.agent).loops
+    if (
+        "vector" not in loops
+        or _skipped(planned, "vector")
+        or given.get("loop", "vector") != "vector"
+    ):
+        raise InputError(
+            "a vector environment needs the vector loop, and this run plays one environment at a "
+            "time; give a function that makes one"
+        )
+    name = "envs" if planned.agent_settings().batch[0] else "episodes_per_update"
+    if given["settings"].get(name, members) != members:
+        raise InputError(f"{name} cannot differ from the vector environment's {members} members")
+    return {"loop": "vector", "settings": {name: members}}
 
 
 def _for_a_game(planned: Config, layers: list[dict[str, Any]]) -> dict[str, Any]:
@@ -206,4 +263,6 @@ def describe(config: Config) -> str:
     env = config.env or "a function's environment"
     preset = "no preset" if config.preset == catalogue.NO_PRESET else config.preset
     calls = f", which calls {own}" if (own := _skipped(config, "compiled")) else ""
-    return f"{config.agent} ({preset}) on {env}: {seeds}{length} on the {config.loop} loop{calls}"
+    start = f", from {config.init.source or 'an agent'}" if config.init else ""
+    loop = f"on the {config.loop} loop{calls}"
+    return f"{config.agent} ({preset}) on {env}: {seeds}{length} {loop}{start}"

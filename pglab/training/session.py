@@ -1,16 +1,20 @@
 """One agent and one loop, put together from a config and reused for each of its seeds."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from agents.a3c import A3CAgent
 from agents.base import Agent
 from agents.errors import InputError
+from agents.storage.warm_start import warm_start
 from agents.subclassing.construction import rebuild
 from pglab import catalogue
+from pglab.analysis.playing import open_at_once
 from pglab.envs import load_port
+from pglab.envs.faults import environments_own
 from pglab.envs.making import EnvMaker, Maker
+from pglab.envs.vectors import FirstMember
 from pglab.loops.compiled import CompiledLoop
 from pglab.loops.play import PlayLoop
 from pglab.loops.processes import ProcessLoop
@@ -20,9 +24,15 @@ from pglab.parallel.engine import Engine
 from pglab.parallel.job import Job
 from pglab.runs.claiming import creating, locked
 from pglab.runs.config import Config
+from pglab.runs.events import outcome
+from pglab.runs.extras import Extras
 from pglab.runs.folder import CONFIG, Run, seed_folder, study_seeds
 from pglab.runs.recorder import Recorder
+from pglab.seeding import seeded_globals
+from pglab.text import tell
+from pglab.training.callbacks import Callbacks
 from pglab.training.failures import Failure, Failures
+from pglab.training.validation import Validation
 
 
 class Trainer:
@@ -31,12 +41,13 @@ class Trainer:
         config: Config,
         env: str | EnvMaker,
         progress: bool,
-        tensorboard: bool = False,
+        extras: Extras | None = None,
+        jobs: int = 1,
         workers: tuple[Engine, Job] | None = None,
     ) -> None:
-        """`workers` says where A3C's workers run, if not in threads."""
+        """The environments step in `jobs` processes. A3C runs in `workers`, or else in threads."""
         self.stop: Callable[[], bool] | None = None
-        self._progress, self._tensorboard = progress, tensorboard
+        self._progress, self._extras, self._jobs = progress, extras or Extras(), jobs
         self._config, self._workers = config, workers
         self._make_env = Maker(env, config.env_kwargs)
         self._build(config.seed)
@@ -46,12 +57,14 @@ class Trainer:
         cls, settings = catalogue.class_of(config.agent), config.agent_settings().model_dump()
         with closing(make_env()) as example:
             self.agent: Agent = rebuild(cls, example, settings, seed)
+        self._warm_start()
         self._used = False
+        self._copy: Agent | None = None  # the one that is evaluated
         self.loop: CompiledLoop | VectorLoop | ThreadLoop | ProcessLoop | PlayLoop
         if config.loop == "compiled":
             self.loop = CompiledLoop(self.agent, load_port(str(config.env)))
         elif config.loop == "vector":
-            self.loop = VectorLoop(self.agent, make_env)
+            self.loop = VectorLoop(self.agent, make_env, self._jobs, advise=self._progress)
         elif isinstance(self.agent, A3CAgent):
             self.loop = (
                 ProcessLoop(self.agent, *workers) if workers else ThreadLoop(self.agent, make_env)
@@ -94,12 +107,45 @@ class Trainer:
 
     def _train(self, run: Run) -> Run:
         if self._used or self.agent.seed != run.config.seed:
-            # A class of the user's own may hold anything, which only a new agent is sure to drop.
-            renew = self._build if catalogue.own_class(run.config.agent) else self.agent.reset
-            renew(run.config.seed)
+            # A class of the user's own may hold anything, and a callback may have changed
+            # anything, which only a new agent is sure to drop.
+            if catalogue.own_class(run.config.agent) or self._extras.callbacks:
+                self._build(run.config.seed)
+            else:
+                self.agent.reset(run.config.seed)
+                self._warm_start()
         self._used = True
-        with Recorder(run, self.agent, self._progress, self._tensorboard, self.stop) as recorder:
+        recorder = Recorder(run, self.agent, self._progress, self._extras.tensorboard, self.stop)
+        with recorder, ExitStack() as stack:
             run.save_config()  # a new length is kept only once the checkpoint has proved sound
+            validation = None
+            if run.config.eval_every:
+                validation = stack.enter_context(closing(self._validation(recorder)))
+                recorder.invite(validation)
+            if self._extras.callbacks:
+                recorder.invite(Callbacks(recorder, self._extras.callbacks, validation))
+            recorder.between_updates()  # a resumed run may have been stopped just before a visit
             if not recorder.finished:
                 self.loop.run(recorder)
+            if validation is not None:
+                with environments_own():
+                    validation.conclude()
+        if self._progress:
+            for line in outcome(run):
+                tell(f"seed {run.config.seed}: {line}")
         return run
+
+    def _warm_start(self) -> None:
+        if self._extras.init is not None:
+            warm_start(self.agent, self._extras.init)
+
+    def _validation(self, recorder: Recorder) -> Validation:
+        config, env = self._config, self._extras.eval_env or self._make_env.env
+        make_env = Maker(env, config.eval_env_kwargs)
+        with seeded_globals(config.seed):
+            self._copy = self._copy or self.agent.sibling(config.seed)
+            jobs = self._jobs
+            if jobs > 1 and self._extras.eval_env is not None:
+                with closing(make_env()) as example:
+                    jobs = 1 if isinstance(example, FirstMember) else jobs
+        return Validation(recorder, self._copy, make_env, open_at_once(env, config), jobs)

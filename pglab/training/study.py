@@ -15,7 +15,7 @@ from pglab.parallel.job import Job
 from pglab.parallel.shipping import Files, pack_run, unpack_run
 from pglab.runs.claiming import locked
 from pglab.runs.config import Config
-from pglab.runs.events import set_old_logs_aside
+from pglab.runs.events import outcome, set_old_logs_aside
 from pglab.runs.folder import CONFIG, Run, seed_folder, study_seeds
 from pglab.runs.progress import counted
 from pglab.runs.signals import saying_on_interruption
@@ -102,7 +102,10 @@ def _is_finished(folder: Path, config: Config) -> bool:
         return False
     try:
         run = Run(folder)
-        return run.config == config and run.finished
+        # Its callbacks may have changed their minds, or its best agent's test been cut short.
+        best, stopped = run.best, run.position.stopped
+        is_concluded = not config.eval_every or bool(best and best.summary)
+        return run.config == config and run.finished and stopped != "callback" and is_concluded
     except InputError:  # it is damaged, which its worker will report without stopping the others
         return False
 
@@ -110,4 +113,5 @@ def _is_finished(folder: Path, config: Config) -> bool:
 def _summary(run: Run) -> str:
     position, returns = run.position, run.episodes["return"][-20:]
     score = f", return {score_text(returns.mean())}" if len(returns) else ""
-    return f"seed {run.config.seed}: {position.steps:,} steps in {position.seconds:.0f} s{score}"
+    lines = [f"{position.steps:,} steps in {position.seconds:.0f} s{score}", *outcome(run)]
+    return "\n".join(f"seed {run.config.seed}: {line}" for line in lines)

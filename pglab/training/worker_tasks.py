@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pglab.analysis.evaluation import Trial, open_at_once, play_trial
+from pglab.analysis.playing import Trial, open_at_once, play_trial
 from pglab.envs.making import make
 from pglab.parallel.engine import Stop
 from pglab.parallel.job import Job
-from pglab.parallel.shipping import NAMES, Files, pack_run, unpack_run
+from pglab.parallel.shipping import Files, pack_run, unpack_run
 from pglab.runs.claiming import creating
+from pglab.runs.folder import CHECKPOINT
 from pglab.training.failures import Failure
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _trainer(job: Job, stop: Stop | None = None) -> "Trainer":
 
         from pglab.training.session import Trainer
 
-        _kept.trainer, _kept.key = Trainer(job.config, env, False, job.tensorboard), key
+        _kept.trainer, _kept.key = Trainer(job.config, env, False, job.extras()), key
     trainer: Trainer = _kept.trainer
     trainer.stop = None if stop is None else stop.is_set
     return trainer
@@ -68,7 +69,7 @@ def checkpoints(study: str) -> dict[int, Files]:
     found = {}
     for (owner, seed), folder in _under_way.copy().items():
         with suppress(OSError):  # it may end, and be deleted, at any moment
-            if owner == study and (files := pack_run(folder, board=False)).keys() >= set(NAMES):
+            if owner == study and CHECKPOINT in (files := pack_run(folder, board=False)):
                 found[seed] = files
     return found
 
