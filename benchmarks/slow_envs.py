@@ -4,12 +4,11 @@ import time
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.classic_control import CartPoleEnv
 
 
-class Slow(CartPoleEnv):
+class Slow(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, waits: float = 0.0, computes: float = 0.0) -> None:
-        super().__init__()
+        super().__init__(gym.make("CartPole-v1").unwrapped)
         self._waits, self._computes = waits, computes
 
     def step(self, action: Any) -> Any:
@@ -21,5 +20,9 @@ class Slow(CartPoleEnv):
         return super().step(action)
 
 
-gym.register("Waits-v0", Slow, max_episode_steps=500, kwargs={"waits": 0.005})
-gym.register("Computes-v0", Slow, max_episode_steps=500, kwargs={"computes": 0.001})
+def slow(**kwargs: Any) -> gym.Env[Any, Any]:
+    return Slow(**kwargs)
+
+
+gym.register("Waits-v0", slow, max_episode_steps=500, kwargs={"waits": 0.005})
+gym.register("Computes-v0", slow, max_episode_steps=500, kwargs={"computes": 0.001})

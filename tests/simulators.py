@@ -49,7 +49,7 @@ class Walk(gym.Env):
         return self.count, float(self.count[0]), ended, cut, info | self.info()
 
 
-gym.register("Walk-v0", Walk)
+gym.register("Walk-v0", Walk, disable_env_checker=True)
 
 
 class Unmaskable(gym.vector.VectorWrapper):

@@ -21,7 +21,7 @@ def run(*command, cwd, **variables):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_does_the_job(source, tmp_path):
+def test_an_installed_copy_is_whole(source, tmp_path):
     copy, site = tmp_path / "copy", tmp_path / "site"
     unwanted = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, copy, ignore=unwanted)
@@ -42,7 +42,5 @@ def test_an_installed_copy_does_the_job(source, tmp_path):
 
     where = "import agents, pglab, play, train_acrobot as t; print(agents, pglab, play, t)"
     assert installed(sys.executable, "-c", where).count(str(site)) == 4
-    printed = installed(sys.executable, "-m", "train_acrobot", "--seeds", 5, "--out", "run")
-    assert "Other seeds  5 (1 to 5)" in printed
-    assert (tmp_path / "run" / "result.png").exists()
+    # `.ci/install` goes on to run the Acrobot experiment from a wheel.
     assert "ppo-clip" in installed(site / "bin" / "pglab", "list")

@@ -74,7 +74,7 @@ def test_an_environment_that_dies_is_named_and_the_run_is_saved(tmp_path):
 def test_an_interruption_saves_and_leaves_no_process(number, start, tmp_path):
     flags = ["--jobs", 2, "--steps", 10**8, "--checkpoint-every", 0.05, "--out", tmp_path]
     process = start("train", "a2c", WALK, *flags)
-    until((tmp_path / "checkpoint.agent").exists)
+    until(lambda: (tmp_path / "checkpoint.agent").exists() and pglab.Run(tmp_path).position.steps)
     children = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, number)
     errors = process.communicate(timeout=60)[1]

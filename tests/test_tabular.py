@@ -90,8 +90,9 @@ def test_dynas_model_has_the_chances_of_a_slippery_step():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", [LAKE, CLIFF, TAXI])
-@pytest.mark.parametrize("name", ["td", "sarsa", "q-learning", "dyna-q"])
+@pytest.mark.parametrize(  # `python -m benchmarks tables` has every agent on every task
+    ("name", "task"), [("td", CLIFF), ("sarsa", CLIFF), ("q-learning", TAXI), ("dyna-q", LAKE)]
+)
 def test_each_preset_comes_near_the_exact_solution(name, task):
     agent = pglab.train(name, task, seed=7, progress=False).load_agent()
     mdp, table = MDP.from_env(gym.make(task), agent.gamma), agent.table.numpy()

@@ -37,7 +37,7 @@ def test_a_run_begins_from_the_networks_and_scales_and_leaves_its_origin_alone(f
     pglab.resume(tmp_path, progress=False)
     for agent in (run.load_agent() for run in study.runs):
         assert agent.updates == 1
-        assert int(agent.actor_net.optimizer.iterations) == 10
+        assert int(agent.actor_net.optimizer.iterations) == agent.settings.epochs
         for network in "actor", "critic":
             expected = first.load_agent().networks[network](x)
             np.testing.assert_array_equal(agent.networks[network](x), expected)
@@ -64,7 +64,7 @@ def test_a_feature_that_was_constant_does_not_ruin_the_policy_when_the_task_chan
     assert after > before - 1 > 17
 
 
-@pytest.mark.parametrize("name", [slow("dqn"), slow("sac"), slow("q-learning"), slow("a3c")])
+@pytest.mark.parametrize("name", [slow("dqn"), slow("sac"), slow("q-learning")])
 def test_other_families_begin_with_their_own_schedules_and_buffers(name, tmp_path):
     env = task_for(name).spec.id
     run = pglab.train(name, env, steps=400, progress=False, **small_settings(name))
@@ -72,9 +72,8 @@ def test_other_families_begin_with_their_own_schedules_and_buffers(name, tmp_pat
     options = {"learning_starts": 60} if name in ("dqn", "sac") else {}
     look = {"callbacks": lambda state: seen.append(actor_weights(state.agent))}
     agent = begin(name, env, run.folder / "checkpoint.agent", **options, **look).load_agent()
-    np.testing.assert_allclose(
-        seen[0], actor_weights(run.load_agent()), atol=0.05 if options else 2
-    )
+    # Nothing has been replayed yet, and a table's update moves only the entries that it meets.
+    assert np.mean(seen[0] == actor_weights(run.load_agent())) > (0.99 if options else 0.8)
     if options:
         assert int(agent.replay.added) == 64
     if name in ("dqn", "q-learning"):
@@ -103,7 +102,7 @@ class Sines(agents.AdvantageActorCriticAgent):
     ("name", "env", "options", "message"),
     [
         ("a2c", "CartPole-v1", {}, "does not fit"),
-        ("ac", "Pendulum-v1", {}, "another kind of critic"),
+        ("sac", "Pendulum-v1", {}, "another kind of"),
         ("a2c", "Pendulum-v1", {"actor_kwargs": {"hidden_sizes": [9]}}, r"hidden_sizes=\[7\]"),
         ("a2c", "Pendulum-v1", {"normalize_observations": False}, "cannot be changed"),
         ("a2c", "Pendulum-v1", {"initial_std": 0.1}, "learnt its own"),

@@ -34,7 +34,7 @@ def render_mode(example: Env, window: bool) -> str:
 def in_mode(make_env: EnvMaker, mode: str) -> Env:
     """A new environment that draws in that mode."""
     try:
-        env = make_env(render_mode=mode)
+        env: Env = make_env(render_mode=mode)
     except (TypeError, InputError) as error:
         if "render_mode" not in str(error):
             raise

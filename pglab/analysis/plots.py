@@ -154,8 +154,8 @@ def _draw_evaluations(axes: Axes, group: Group, x: str, like: Line2D) -> Line2D:
         axes.plot(table[x], table["return"], color=colour, linewidth=0.7, alpha=0.3)
     grid = min((table[x] for table in tables), key=max)  # as far as all of the seeds go
     returns = [np.interp(grid, table[x], table["return"]) for table in tables]
-    style = {"color": colour, "linestyle": like.get_linestyle(), "marker": "o", "markersize": 3}
-    return axes.plot(grid, interquartile_mean(np.array(returns), 0), **style)[0]
+    middle = interquartile_mean(np.array(returns), 0)
+    return axes.plot(grid, middle, color=colour, ls=like.get_linestyle(), marker="o", ms=3)[0]
 
 
 def _label(name: str, row: int, missing: set[str]) -> str:

@@ -97,6 +97,10 @@ def can_step_together(env: Any, env_kwargs: Mapping[str, Any]) -> bool:
 def games(env: str, env_kwargs: Mapping[str, Any], size: int, threads: int) -> Together:
     """Copies of one game in ale-py's own vector environment. With no `threads`, on every core."""
     register()
-    ours = {"reward_clipping": False, "autoreset_mode": "SameStep", "num_threads": threads}
+    ours: dict[str, Any] = {
+        "reward_clipping": False,
+        "autoreset_mode": "SameStep",
+        "num_threads": threads,
+    }
     vector = gym.make_vec(env, size, "vector_entry_point", **ours, **env_kwargs)
     return Together(vector, False, _step_limit(env, env_kwargs))

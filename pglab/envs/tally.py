@@ -14,7 +14,7 @@ MAX_INFO_NUMBERS = 32
 
 def numbers_in(info: Any) -> dict[str, float]:
     """The finite numbers in an `info`, such as `is_success`. True counts as 1."""
-    numbers = {}
+    numbers: dict[str, float] = {}
     for name, value in info.items() if isinstance(info, Mapping) else ():
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()

@@ -78,7 +78,8 @@ class Together:
             chosen = dict(zip(members, actions, strict=True))
             actions = [chosen[i] if i in chosen else self._any_action(i) for i in range(self.size)]
         space = self._vector.single_action_space
-        batch = concatenate(space, actions, create_empty_array(space, self.size))
+        empty: Any = create_empty_array(space, self.size)
+        batch = concatenate(space, actions, empty)
         with environments_own():
             observations, rewards, terminated, truncated, info = self._vector.step(batch)
         observations, self._masks = self._read(observations, info)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents.errors import InputError
 from agents.experience import space_json
+from agents.experience.spaces import Choices
 from agents.storage.archive import StrPath
 from agents.subclassing.overrides import overridden
 from pglab.exporting import converters
@@ -86,7 +87,7 @@ def _write_models(agent: "Agent", folder: Path, formats: list[str]) -> None:
         n: rng.normal(size=(16, size)).astype("float32") for n, size in input_sizes(agent).items()
     }
 
-    if (mask := mask_in(agent, given)) is not None:
+    if isinstance(agent.actions, Choices) and (mask := mask_in(agent, given)) is not None:
         mask[:] = rng.random(mask.shape) < 0.7
         mask[:, agent.actions.offsets] = 1  # a mask must allow something
 

@@ -79,7 +79,7 @@ def plan(
         require_registered(env)  # first, since its module may register an agent or a port too
     if agent is not None:
         agent = catalogue.name_for(agent, clips=settings.get("clip") is not None)
-    given = {
+    given: dict[str, Any] = {
         "agent": agent,
         "preset": preset,
         "steps": steps,
