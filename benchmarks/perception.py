@@ -12,20 +12,53 @@ from benchmarks.peers import Race
 from benchmarks.scores import against, measure, with_error
 from benchmarks.tools import PAGE, publish, timed
 from pglab.runs.folder import Run
+from pglab.sweeps.space import flat
 from pglab.text import text_table
 
 PGLAB = [sys.executable, "-m", "pglab"]
 # For each game: how many seeds, and CleanRL's PPO at 10M steps and at 1M, with no sticky actions.
 GAMES = {"ALE/Pong-v5": (3, "20.4 (10M); -9 (1M)"), "ALE/Breakout-v5": (1, "415 (10M); 20 (1M)")}
-# Each task's settings beside the tuned preset, its seeds, and the best published score.
-TASKS: dict[str, tuple[dict[str, Any], int, float, str]] = {
-    "benchmarks.grids:DoorKey-5x5-v0": ({}, 3, 0.964, "the Zoo's PPO, 100k"),
-    "benchmarks.grids:MinAtar/Breakout-v0": ({}, 3, 17.5, "MinAtar's actor-critic, 5M"),
-    "benchmarks.hidden:BlindCartPole-v1": ({}, 3, 500, "the Zoo's RecurrentPPO, 100k"),
-    "benchmarks.hidden:BlindPendulum-v1": ({}, 3, -217.9, "the Zoo's RecurrentPPO, 100k"),
-    "popgym:popgym-RepeatFirstEasy-v0": ({}, 3, 1.0, "POPGym's GRU, 15M"),
-    "popgym:popgym-RepeatPreviousEasy-v0": ({}, 3, 1.0, "POPGym's GRU, 15M"),
+
+
+def _networks(actor_rate: float, critic_rate: float, **layers: Any) -> dict[str, Any]:
+    rates = {"actor_kwargs": actor_rate, "critic_kwargs": critic_rate}
+    return {name: {**layers, "learning_rate": rate} for name, rate in rates.items()}
+
+
+# Each task's settings beside the tuned preset, and the best published score.
+TASKS: dict[str, tuple[dict[str, Any], float, str]] = {
+    "benchmarks.grids:MinAtar/Breakout-v0": (
+        {"steps": 3_500_000, "envs": 64, "minibatch_size": 512, "epochs": 3}
+        | _networks(0.002, 0.002),
+        17.5,
+        "MinAtar's actor-critic, 5M",
+    ),
+    "benchmarks.grids:DoorKey-5x5-v0": ({"steps": 99_840}, 0.964, "the Zoo's PPO, 100k"),
+    "benchmarks.hidden:BlindCartPole-v1": (
+        {"steps": 99_840, "memory": "lstm"},
+        500,
+        "the Zoo's RecurrentPPO, 100k",
+    ),
+    "benchmarks.hidden:BlindPendulum-v1": (
+        {"steps": 99_840, "memory": "gru", "gamma": 0.95, "gae_lambda": 0.7, "n_steps": 16}
+        | {"envs": 32, "epochs": 15, "clip": 0.1, "entropy_bonus": 0.02}
+        | _networks(0.0004, 0.003, hidden_sizes=[128, 128], activation="relu"),
+        -217.9,
+        "the Zoo's RecurrentPPO, 100k",
+    ),
+    "popgym:popgym-RepeatFirstEasy-v0": (
+        {"steps": 600_000, "memory": "gru", "gamma": 0.5, "n_steps": 64, "epochs": 4}
+        | {"minibatch_size": 256, "entropy_bonus": 0.03},
+        1.0,
+        "POPGym's GRU, 15M",
+    ),
+    "popgym:popgym-RepeatPreviousEasy-v0": (
+        {"steps": 250_000, "memory": "gru", "gamma": 0.9, "epochs": 4},
+        1.0,
+        "POPGym's GRU, 15M",
+    ),
 }
+SEEDS = 3
 
 
 def _score(folder: Path, sticky: float) -> float:
@@ -64,14 +97,14 @@ def _atari() -> None:
 def _tasks(reuse: bool) -> None:
     job: dict[str, Any] = {"agent": "ppo-clip", "preset": "tuned", "seed": 0, "episodes": 100}
     job |= {"actions": ["greedy", "sampled"]}
-    jobs = [job | {"env": env, "options": o, "seeds": n} for env, (o, n, *_) in TASKS.items()]
+    jobs = [job | {"env": env, "options": o, "seeds": SEEDS} for env, (o, *_) in TASKS.items()]
     rows = []
-    for result, (options, seeds, best, source) in zip(
-        measure(jobs, reuse), TASKS.values(), strict=True
-    ):
+    for result, (options, best, source) in zip(measure(jobs, reuse), TASKS.values(), strict=True):
         digits = 3 if abs(best) <= 1 else 1
-        given = ", ".join(f"{name}={value}" for name, value in options.items() if name != "steps")
-        row = [result["env"].rpartition(":")[2], given, f"0 to {seeds - 1}", f"{result['steps']:,}"]
+        given = ", ".join(
+            f"{name}={value}" for name, value in flat(options).items() if name != "steps"
+        )
+        row = [result["env"].rpartition(":")[2], given, f"0 to {SEEDS - 1}", f"{result['steps']:,}"]
         row += [f"{fmean(result['run_seconds']):.0f}"]
         row += [with_error(result[actions], digits) for actions in job["actions"]]
         rows.append([*row, f"{best} ({source})", against(result["greedy"], best)])
