@@ -51,6 +51,17 @@ def test_a_seed_gives_the_same_run_with_any_number_of_jobs(name, settings):
     assert not workers()
 
 
+@pytest.mark.slow
+def test_a_script_with_no_guard_spreads_an_environment_that_it_registers(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import gymnasium as gym, pglab, tensorflow\n"
+        "gym.register('Mine-v0', 'tests.simulators:Walk', disable_env_checker=True)\n"
+        "run = pglab.train('a2c', lambda: gym.make('Mine-v0'), steps=256, jobs=2, stop_at=99)\n"
+        "print(run.infos['info/light'].all(), run.evaluations['info/light'].all())\n"
+    )
+    assert python("script.py", cwd=tmp_path).stdout == "True True\n"
+
+
 def test_an_environment_that_raises_in_its_process_is_named(tmp_path):
     with pytest.raises(KeyError) as caught:
         train("a2c", partial(Walk, fault=(30, "raises")), envs=2, jobs=2, out=tmp_path)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from agents.experience.masks import mask_reader
 from pglab.envs.faults import blame_environment, close_all
-from pglab.envs.making import Env, time_limit
+from pglab.envs.making import Env, name_of, time_limit
 from pglab.envs.tally import numbers_in
 from play import explain_old_gym, first_observation
 
@@ -68,9 +68,7 @@ class OneByOne:
 
     def _blame(self, member: int, error: BaseException) -> None:
         blame_environment(error)
-        env = self._envs[member].unwrapped
-        name = env.spec.id if env.spec else type(env).__name__
-        error.add_note(f"it came from environment {member} ({name})")
+        error.add_note(f"it came from environment {member} ({name_of(self._envs[member])})")
 
     def close(self) -> None:
         close_all(self._envs.values())

@@ -21,7 +21,7 @@ import psutil
 from agents.errors import InputError, require_memory
 from pglab.envs.copies import OneByOne, Start, Step
 from pglab.envs.faults import blame_environment, portable
-from pglab.envs.making import Env, Maker, bare_id, make_distinct
+from pglab.envs.making import Env, Maker, make_distinct, name_of, registrations, time_limit
 
 _BYTES_PER_PROCESS = 2**26
 _SECONDS_TO_CLOSE = 5
@@ -31,7 +31,13 @@ class InProcesses:
     restless = False
 
     def __init__(
-        self, make_env: Callable[[], Env], size: int, with_masks: bool, jobs: int, restart: bool
+        self,
+        make_env: Callable[[], Env],
+        example: Env,
+        size: int,
+        with_masks: bool,
+        jobs: int,
+        restart: bool,
     ) -> None:
         """With `restart`, an episode's last step also begins the next, which saves a call."""
         import loky  # noqa: F401 - its processes do not run the user's script again
@@ -42,10 +48,10 @@ class InProcesses:
             range(*ends) for ends in pairwise(size * j // jobs for j in range(jobs + 1))
         ]
         self._starts: dict[int, Start] = {}
-        self._name = bare_id(make_env.env) if isinstance(make_env, Maker) else None
+        self._name, self.time_limit = name_of(example), time_limit(example)
+        specs = registrations(make_env.env if isinstance(make_env, Maker) else make_env, self._name)
         try:
-            # With its registration, which a new process may have no other way to find.
-            recipe = cloudpickle.dumps((make_env, gym.registry.get(self._name or "")))
+            recipe = cloudpickle.dumps((make_env, specs))
         except Exception as error:
             raise InputError(f"cannot send the environment to another process: {error}") from None
         self._is_sound = False
@@ -57,7 +63,7 @@ class InProcesses:
             daemon=False,  # an environment may start processes of its own
         )
         try:
-            self.time_limit: int | None = self._ask([("open",)] * jobs)[0]
+            self._ask([("open",)] * jobs)
         except BaseException:
             self.close()
             raise
@@ -128,12 +134,12 @@ class InProcesses:
                     process.join()
 
 
-def _obituary(share: range, name: str | None, status: int | None) -> str:
+def _obituary(share: range, name: str, status: int | None) -> str:
     which = f"environments {share[0]} to {share[-1]}" if share[1:] else f"environment {share[0]}"
     how = f"with exit status {status}"
     if status and status < 0:
         how = f"of signal {-status} ({signal.strsignal(-status)})"
-    return f"the process of {which}{f' ({name})' if name else ''} died {how}"
+    return f"the process of {which} ({name}) died {how}"
 
 
 class _Anything(gym.Space[Any]):
@@ -159,14 +165,13 @@ class _Share(gym.Env[Any, Any]):
             answer = cloudpickle.dumps(portable(error))
         return answer, 0.0, False, False, {}
 
-    def open(self) -> int | None:
+    def open(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        make_env, spec = cloudpickle.loads(self._recipe)
-        gym.registry.update({spec.id: spec} if spec else {})
+        make_env, specs = cloudpickle.loads(self._recipe)
+        gym.registry.update(specs)
         envs = make_distinct(make_env, len(self._members))
-        copies = self._copies = OneByOne(envs, self._with_masks, self._members[0])
-        return copies.time_limit
+        self._copies = OneByOne(envs, self._with_masks, self._members[0])
 
     def restart(self, members: list[int], seeds: list[int | None]) -> dict[int, Start]:
         return dict(zip(members, self._copies.reset(members, seeds), strict=True))

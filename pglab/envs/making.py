@@ -45,6 +45,20 @@ def bare_id(env: str | EnvMaker | None) -> str | None:
     return env.rpartition(":")[2] if isinstance(env, str) else None
 
 
+def name_of(env: Env) -> str:
+    core = env.unwrapped
+    return core.spec.id if core.spec else type(core).__name__
+
+
+def registrations(env: str | EnvMaker | None, made: str | None) -> dict[str, Any]:
+    """What another process needs to make `env`, whose ID proved to be `made`.
+
+    The ID may have been registered by the user's script, which that process does not run.
+    """
+    is_imported = isinstance(env, str) and ":" in env and not _function(env)
+    return {made: gym.registry[made]} if made in gym.registry and not is_imported else {}
+
+
 def layers(env: Env) -> Iterator[Any]:
     """The environment's wrappers, from the outside in, and then the environment itself."""
     while isinstance(env, gym.Wrapper):
@@ -88,7 +102,9 @@ def require_registered(env: str) -> None:
 def _function(env: str) -> EnvMaker | None:
     """What `module:name` stands for, if it is no ID but a function that makes an environment."""
     module, _, name = env.rpartition(":")
-    found = None if name in gym.registry else getattr(sys.modules.get(module), name, None)
+    found = (
+        None if name in gym.registry or not module else getattr(sys.modules.get(module), name, None)
+    )
     return found if callable(found) else None
 
 

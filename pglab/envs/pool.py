@@ -1,6 +1,7 @@
 """Several environments stepped together, each with the x that the agent is to act on next."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,10 @@ def _copies(
     if isinstance(make_env, Maker) and atari.can_step_together(make_env.env, make_env.env_kwargs):
         return atari.games(str(make_env.env), make_env.env_kwargs, size, jobs if jobs > 1 else 0)
     if jobs > 1:
-        return InProcesses(make_env, size, with_masks, jobs, restart=training)
+        with closing(make_env()) as example:
+            is_vector = isinstance(example, FirstMember)
+        if not is_vector:
+            return InProcesses(make_env, example, size, with_masks, jobs, restart=training)
     envs = make_distinct(make_env, size)
     if not isinstance(envs[0], FirstMember):
         return OneByOne(envs, with_masks)

@@ -9,7 +9,7 @@ from agents.threads import allowed_cores
 from pglab.text import tell
 
 _SECONDS_TO_JUDGE = 2.0
-_WORTH_A_PROCESS = 0.0005  # seconds in a step of all. Less would go on talking to the processes.
+_WORTH_A_PROCESS = 0.0008  # seconds in a step of all. Less would go on talking to the processes.
 
 
 class Waiting:

@@ -11,7 +11,7 @@ from agents.settings.common import CNN
 from agents.subclassing.names import BODIES, find_body
 from pglab import catalogue, runtime
 from pglab.envs import PORTS
-from pglab.envs.making import EnvMaker, bare_id
+from pglab.envs.making import EnvMaker, registrations
 from pglab.runs.config import Config
 from pglab.runs.extras import Extras
 
@@ -27,10 +27,10 @@ class Job(NamedTuple):
     def pack(cls, config: Config, env: str | EnvMaker, extras: Extras | None = None) -> "Job":
         """With whatever this process has registered for it: an environment, a port or an agent."""
         entry, own_class = catalogue.entry(config.agent), catalogue.own_class(config.agent)
-        names = bare_id(env), config.eval_env and bare_id(config.eval_env)
-        specs = {name: gym.registry[name] for name in names if name in gym.registry}
+        extras = extras or Extras()
         registered = (
-            specs,
+            registrations(env, config.task.id if config.task else config.env)
+            | registrations(extras.eval_env or env, config.eval_task and config.eval_task.id),
             PORTS.get(config.env or ""),
             entry,
             own_class,
@@ -38,7 +38,7 @@ class Job(NamedTuple):
             _keras_functions(config),
         )
         try:
-            packed = [cloudpickle.dumps(part) for part in ((env, *registered), extras or Extras())]
+            packed = [cloudpickle.dumps(part) for part in ((env, *registered), extras)]
         except Exception as error:
             raise InputError(
                 f"cannot send the environment, the agent or a callback to another process: {error}"

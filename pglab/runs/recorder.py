@@ -177,13 +177,13 @@ class Recorder:
                 recent = self._latest_info.setdefault(name, deque(maxlen=_RECENT_EPISODES))
                 recent.append(columns[name])
 
-    def add_evaluation(self, row: Mapping[str, float]) -> None:
+    def add_evaluation(self, step: int, row: Mapping[str, float]) -> None:
         with self.lock:
-            self.evaluations.add({"step": self.steps, "seconds": round(self.seconds, 3), **row})
+            self.evaluations.add({"step": step, "seconds": round(self.seconds, 3), **row})
             self.evaluations.write()
         self._evaluated = row["return"]
         if self._board is not None:
-            self._board.add(self.steps, {f"evaluation/{name}": row[name] for name in row})
+            self._board.add(step, {f"evaluation/{name}": row[name] for name in row})
 
     def add_update(self, diagnostics: Mapping[str, float]) -> None:
         self._names, self.diagnostics = self._names or list(diagnostics), diagnostics

@@ -1,5 +1,6 @@
 """The user's functions that are called between updates."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,14 +26,21 @@ class State:
         self.returns = list(recorder.recent_returns)  # of the latest 20 episodes, oldest first
         self.diagnostics = dict(recorder.diagnostics)  # of the latest update
         self.evaluation = evaluation  # the one made since the last call, if there was one
-        self.weights_before: int | None = None
+        self._weights: int | None = None
 
     @property
     def agent(self) -> Agent:
         """The very agent that is training. A change to it takes effect at once."""
-        if self.weights_before is None and self._agent.networks:
-            self.weights_before = self._agent.checksum()
+        if self._weights is None:
+            self._weights = self._checksum()
         return self._agent
+
+    def has_new_weights(self) -> bool:
+        return self._weights is not None and self._weights != self._checksum()
+
+    def _checksum(self) -> int:
+        weights = getattr(self._agent.networks.get("actor"), "weights", [])
+        return zlib.crc32(b"".join(weight.numpy().tobytes() for weight in weights))
 
     def __repr__(self) -> str:
         return f"State(seed={self.seed}, steps={self.steps}, episodes={self.episodes})"
@@ -57,7 +65,7 @@ class Callbacks:
             # Only True, since a function may well return a count or a list by the way.
             if isinstance(answer, bool | np.bool_) and answer:
                 recorder.stopped = recorder.stopped or "callback"
-        if state.weights_before is not None and state.weights_before != state.agent.checksum():
+        if state.has_new_weights():
             state.agent.programs.refresh()
         every = recorder.run.config.callback_every
         self.due = (recorder.steps // every + 1) * every

@@ -14,7 +14,6 @@ from pglab.analysis.playing import open_at_once
 from pglab.envs import load_port
 from pglab.envs.faults import environments_own
 from pglab.envs.making import EnvMaker, Maker
-from pglab.envs.vectors import FirstMember
 from pglab.loops.compiled import CompiledLoop
 from pglab.loops.play import PlayLoop
 from pglab.loops.processes import ProcessLoop
@@ -33,6 +32,7 @@ from pglab.text import tell
 from pglab.training.callbacks import Callbacks
 from pglab.training.failures import Failure, Failures
 from pglab.training.validation import Validation
+from pglab.training.watchers import eval_arguments
 
 
 class Trainer:
@@ -141,11 +141,7 @@ class Trainer:
 
     def _validation(self, recorder: Recorder) -> Validation:
         config, env = self._config, self._extras.eval_env or self._make_env.env
-        make_env = Maker(env, config.eval_env_kwargs)
+        make_env = Maker(env, eval_arguments(config))
         with seeded_globals(config.seed):
             self._copy = self._copy or self.agent.sibling(config.seed)
-            jobs = self._jobs
-            if jobs > 1 and self._extras.eval_env is not None:
-                with closing(make_env()) as example:
-                    jobs = 1 if isinstance(example, FirstMember) else jobs
-        return Validation(recorder, self._copy, make_env, open_at_once(env, config), jobs)
+        return Validation(recorder, self._copy, make_env, open_at_once(env, config), self._jobs)

@@ -41,20 +41,22 @@ class Validation:
             self._recorder.stopped = "stop_at"
 
     def visit(self) -> None:
-        recorder = self._recorder
+        recorder, step = self._recorder, self._recorder.steps  # A3C's workers may step on
         with recorder.paused():
             state = state_of(recorder.agent, with_steps=False)
             test = self.latest = self._play(state, fresh=False)
             if self._best is None or test.mean > self._best.chosen_for:
-                self._keep(state, Best(step=recorder.steps, chosen_for=test.mean))
+                self._keep(state, Best(step=step, chosen_for=test.mean))
                 recorder.checkpoint_soon()  # so that no resumed run's log lacks this evaluation
         row = {"episodes": len(test.returns), "return": test.mean, "std": pstdev(test.returns)}
-        recorder.add_evaluation(row | {"length": fmean(test.lengths)} | info_columns(test.info))
+        recorder.add_evaluation(
+            step, row | {"length": fmean(test.lengths)} | info_columns(test.info)
+        )
         self._take_stock()
 
     def conclude(self) -> None:
         """Evaluate the last agent too, and score the best on episodes that did not choose it."""
-        if self._last_step < self._recorder.steps:
+        if self._last_step < self._recorder.steps and self._recorder.stopped != "stop_at":
             self.visit()
         if self._best is not None and self._best.mean is None:
             with self._recorder.paused():

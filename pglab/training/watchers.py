@@ -4,6 +4,7 @@ A config only names an environment or a function. So when a run is repeated or r
 would need an import has to be given again.
 """
 
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
@@ -52,7 +53,8 @@ def held_out(config: Config, given: str | EnvMaker | None, source: object) -> st
     if given is not None or saved is None:
         return given
     if saved != A_FUNCTION and (":" not in saved or bare_id(saved) in gym.registry):
-        return bare_id(saved)
+        # It is registered already, so no module is imported for the file's sake.
+        return saved if saved.partition(":")[0] in sys.modules else bare_id(saved)
     raise InputError(
         f"{source} is evaluated in an environment from {saved}, which a file cannot bring; "
         "give it again as eval_env (--eval-env)"
@@ -70,22 +72,25 @@ def with_evaluation(
     if not (config.eval_every or any(asked.get(name) is not None for name in _OF_EVALUATION)):
         return config
     every = max(1, config.steps // _EVALUATIONS) if config.steps else _STEPS_BETWEEN
-    is_same = eval_env in (None, env) or (bare_id(env) and bare_id(env) == bare_id(eval_env))
-    kwargs = config.eval_env_kwargs
-    if is_same or (atari.is_game(env) and atari.is_game(eval_env)):
-        kwargs = {**config.env_kwargs, **kwargs}
+    kwargs = eval_arguments(config)
     task = config.task
     if eval_env is not None or kwargs != config.env_kwargs:
         with closing(make(eval_env or env, kwargs)) as example:
             require_fit(spaces, example, "eval_env: the agent")
             task = Task.of(example, kwargs)
-    changes = {"eval_every": config.eval_every or every, "eval_env_kwargs": kwargs}
-    return config.model_copy(update={**changes, "eval_task": task})
+    return config.model_copy(update={"eval_every": config.eval_every or every, "eval_task": task})
+
+
+def eval_arguments(config: Config) -> dict[str, Any]:
+    """The run's own environment keeps its arguments, and another game has the same frames."""
+    names = config.env, config.eval_env or config.env
+    is_like = bare_id(names[0]) == bare_id(names[1]) or all(map(atari.is_game, names))
+    return {**(config.env_kwargs if is_like else {}), **config.eval_env_kwargs}
 
 
 def require_same_evaluation(config: Config, eval_env: str | EnvMaker, source: object) -> None:
     """Scores from another task could not be set beside the best one so far."""
-    with closing(make(eval_env, config.eval_env_kwargs)) as example:
-        task = Task.of(example, config.eval_env_kwargs)
+    with closing(make(eval_env, eval_arguments(config))) as example:
+        task = Task.of(example, eval_arguments(config))
     if config.eval_task and (difference := config.eval_task.difference(task, guess=False)):
         raise InputError(f"{source} was evaluated on another task: this one has {difference}")
