@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from benchmarks.peers import Race
 from benchmarks.scores import against, measure, with_error
-from benchmarks.tools import PAGE, publish, timed
+from benchmarks.tools import PAGE, SCRATCH, publish, timed
 from pglab.runs.folder import Run
 from pglab.sweeps.space import flat
 from pglab.text import text_table
@@ -66,22 +66,29 @@ def _score(folder: Path, sticky: float) -> float:
     return float(json.loads(timed([*PGLAB, "evaluate", folder, *arguments]).output)["mean"])
 
 
-def _atari() -> None:
-    rows = []
+def _game(game: str, seed: int, film: Path | None) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "run")
+        arguments = ["--seed", seed, "--env-kwargs", "repeat_action_probability=0"]
+        whole = timed([*PGLAB, "train", "ppo-clip", game, "--out", folder, *arguments])
+        sizes = f"{Run(folder).position.steps:,}", f"{whole.seconds:.0f}", f"{whole.peak_mb:,.0f}"
+        if film:
+            recorded = Path(scratch, film.name)
+            timed([*PGLAB, "watch", folder, "--out", recorded, "--max-steps", 300])
+            shutil.copy(recorded, film)
+        return [*sizes, *(f"{_score(folder, sticky):.1f}" for sticky in (0, 0.25))]
+
+
+def _atari(reuse: bool) -> None:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    rows: list[list[str]] = []
     for game, (seeds, published) in GAMES.items():
         for seed in range(seeds):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = Path(scratch, "run")
-                arguments = ["--seed", seed, "--env-kwargs", "repeat_action_probability=0"]
-                whole = timed([*PGLAB, "train", "ppo-clip", game, "--out", folder, *arguments])
-                sizes = f"{Run(folder).position.steps:,}", f"{whole.seconds:.0f}"
-                scores = (f"{_score(folder, sticky):.1f}" for sticky in (0, 0.25))
-                rows.append([game, str(seed), *sizes, f"{whole.peak_mb:,.0f}", *scores, published])
-                print(*rows[-1], file=sys.stderr)
-                if len(rows) == 1:
-                    film = Path(scratch, "pong.gif")
-                    timed([*PGLAB, "watch", folder, "--out", film, "--max-steps", 300])
-                    shutil.copy(film, PAGE.with_name(film.name))
+            file = SCRATCH / f"{Path(game).name}-{seed}.json"
+            if not (reuse and file.exists()):
+                film = None if rows else PAGE.with_name("pong.gif")
+                file.write_text(json.dumps(_game(game, seed, film)))
+            rows.append([game, str(seed), *json.loads(file.read_text()), published])
     header = [
         "game",
         "seed",
@@ -168,7 +175,7 @@ def perception(
 ) -> None:
     """Train on Atari, MinAtar, MiniGrid and POPGym, and race SB3 with a CNN and with an LSTM."""
     sections = {
-        "atari": _atari,
+        "atari": lambda: _atari(reuse),
         "tasks": lambda: _tasks(reuse),
         "speed": lambda: _speed(turns),
         "replay": _replay,

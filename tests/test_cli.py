@@ -66,11 +66,14 @@ def test_train_takes_flags_and_its_config_repeats_the_run(tmp_path):
     np.testing.assert_array_equal(weights(again), weights(first.load_agent()))
 
 
-def test_help_lists_every_setting_and_list_every_agent():
-    text = without_tensorflow("train", "--help").stdout
+def test_help_shows_every_setting_for_some_agent():
+    text = "".join(without_tensorflow("train", name, "--help").stdout for name in catalogue.AGENTS)
     for entry in catalogue.AGENTS.values():
         for name in entry.settings_class.model_fields:
             assert f"--{name.removesuffix('_kwargs').replace('_', '-')}" in text
+
+
+def test_list_names_every_agent():
     listed = without_tensorflow("list").stdout
     assert all(name in listed for name in [*catalogue.AGENTS, "notes", "MountainCar-v0"])
 

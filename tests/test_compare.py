@@ -182,7 +182,7 @@ def test_scores_are_printed_with_enough_digits(tmp_path, capsys):
     assert "return -93.9 over" in printed(-90, -97.8)
     assert "return 2.500e-09 over" in printed(2.5e-9)
     assert "0.01265 on 1 seed" in str(Outcome(0, "complete", {}, [0.01265]))
-    Display("run", "steps", 1, 0, 0).show(1, 1, 0.01265, last=True)
+    Display("run", "steps", 1, 0, 0).show(1, 1, 0.01265, None, last=True)
     assert "return 0.01265" in capsys.readouterr().err
     runs = fake_run(tmp_path / "a", 500.012), fake_run(tmp_path / "b", 500.016, agent="a2c")
     assert "500.012" in str(pglab.compare(*runs))

@@ -137,14 +137,14 @@ def test_atari_games_side_by_side_are_gymnasiums_own_with_true_scores():
     arguments["max_num_frames_per_episode"] = 800
     one, games = (
         make("ALE/SpaceInvaders-v5", arguments),
-        atari.Games("ALE/SpaceInvaders-v5", arguments, 2),
+        atari.games("ALE/SpaceInvaders-v5", arguments, 2, threads=1),
     )
     for _ in range(2):  # the second episode shows that a reset is no step
-        expected, found, score, over = one.reset(seed=0)[0], games.reset(1, 0)[0], 0, False
+        expected, found, score, over = one.reset(seed=0)[0], games.reset([1], [0])[0][0], 0, False
         while not over:
             assert np.abs(found.astype(int) - expected).max() <= 1
             expected, *outcome, _ = one.step(1)
-            ((found, *same, _),) = games.step([1], [1])
+            ((found, *same, _, _),) = games.step([1], [1])
             assert same == outcome
             score, over = score + outcome[0], any(outcome[1:])
         assert score > 20  # each of the few hits pays 5 or more

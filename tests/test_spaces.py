@@ -117,7 +117,7 @@ def test_multidiscrete_learns_each_part():
 def test_unsupported_spaces_are_refused_by_name(name):
     box = spaces.Box(0, 1, (1,))
     for kwargs, message in [
-        ({"action_space": spaces.MultiBinary(2)}, "action space MultiBinary"),
+        ({"action_space": spaces.Text(2)}, "action space Text"),
         ({"action_space": spaces.Dict(a=box)}, "action space Dict"),
         ({"observation_space": spaces.Sequence(box)}, "observation space Sequence"),
         ({"observation_space": spaces.Tuple([spaces.Graph(box, None)])}, "observation space Graph"),
