@@ -62,6 +62,7 @@ def test_what_cannot_change_is_refused_by_name(name, value, message):
         setattr(small("ppo", Probe()), name, value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a2c", "trpo"])
 def test_trainable(name, tmp_path):
     agent = after_an_update(name, normalize_observations=True)

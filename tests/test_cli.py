@@ -66,6 +66,7 @@ def test_train_takes_flags_and_its_config_repeats_the_run(tmp_path):
     np.testing.assert_array_equal(weights(again), weights(first.load_agent()))
 
 
+@pytest.mark.slow
 def test_help_shows_every_setting_for_some_agent():
     text = "".join(without_tensorflow("train", name, "--help").stdout for name in catalogue.AGENTS)
     for entry in catalogue.AGENTS.values():
@@ -174,6 +175,7 @@ def test_an_agent_that_does_not_fit_is_refused(run):
         pglab.evaluate(agent, "MountainCarContinuous-v0")
 
 
+@pytest.mark.slow
 def test_a_run_that_somebody_sent_imports_nothing(run, tmp_path):
     sent = shutil.copytree(run.folder, tmp_path / "sent")
     (tmp_path / "trap.py").write_text("open('sprung', 'w')")

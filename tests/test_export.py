@@ -85,6 +85,7 @@ def test_both_models_give_the_agents_actions_without_this_project(tmp_path):
                     np.testing.assert_allclose(got["std"], np.exp(agent.policy(x).log_std), 1e-5)
 
 
+@pytest.mark.slow
 def test_the_command_exports_into_the_run_and_overwrites_nothing(tmp_path):
     run = pglab.train("a2c", "CartPole-v1", preset="notes", episodes=1, out=tmp_path)
     done = python("-m", "pglab", "export", tmp_path)

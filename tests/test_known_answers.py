@@ -125,6 +125,7 @@ def test_broken_weights_give_no_action_and_no_file(space, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @each_agent
 def test_discrete_actions_may_start_anywhere(name):
     env = Probe(pay=lambda env, a: float(a == -1), action_space=spaces.Discrete(3, start=-1))
@@ -147,6 +148,7 @@ def test_a_narrow_box_gets_actions_in_range_and_learns_inside_it(name):
     assert agent.decide([1.0], greedy=True)[0] == pytest.approx(0.05, abs=0.025)
 
 
+@pytest.mark.slow
 @each_agent
 def test_episodes_of_every_length_compile_nothing_new(name):
     env = Probe()

@@ -72,14 +72,14 @@ def one_env(name):
 
 
 CASES = [
-    (name, env, loop) if name in ("a2c", "ppo", "reinforce") else slow(name, env, loop)
+    (name, env, loop) if name == "a2c" else slow(name, env, loop)
     for i, name in enumerate(n for n in NAMES if n != "a3c")
     for env, loop in zip(
         ["CartPole-v1", "Pendulum-v1"][:: (-1) ** i], ["compiled", "vector"], strict=True
     )
 ]
 CASES += [
-    ("dqn", "Acrobot-v1", "compiled"),
+    slow("dqn", "Acrobot-v1", "compiled"),
     slow("dqn", "Acrobot-v1", "vector"),
     slow("ddpg", "Pendulum-v1", "compiled"),
     slow("sac", "Pendulum-v1", "vector"),
@@ -102,6 +102,7 @@ def test_the_batched_loops_match_learn(name, env, loop, tmp_path):
     np.testing.assert_allclose(weights(agent), weights(other), rtol=1e-4, atol=2e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a2c", "reinforce"])
 def test_the_compiled_loops_rollouts_are_real_cartpole_episodes(name, tmp_path):
     batch = {"episodes_per_update": 3} if name == "reinforce" else {"envs": 3, "n_steps": 5}
@@ -157,6 +158,7 @@ def test_further_seeds_reuse_the_program_and_equal_separate_runs(tmp_path):
     np.testing.assert_array_equal(weights(alone.load_agent()), results[2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["play", "vector"])
 def test_a_run_on_an_endless_environment_stops_at_its_length(loop):
     run = pglab.train("a2c", never_ending, steps=40, n_steps=4, envs=1, loop=loop, progress=False)

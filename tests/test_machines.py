@@ -123,6 +123,7 @@ def test_xla_flags_may_name_a_file(variables, tmp_path):
         pglab.configure()
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_gets_one_line():
     import tensorflow as tf
 

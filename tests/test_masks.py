@@ -75,8 +75,8 @@ def test_the_masked_gradient_is_exact():
     np.testing.assert_allclose(estimate.ravel(), exact, atol=1e-5)
 
 
-CASES = [("ppo", way) for way in WAYS] + [("dqn", "info")]
-CASES += [slow(name, "info") for name in [*NAMES, "sac"] if name != "ppo"]
+CASES = [("a2c", way) for way in WAYS]
+CASES += [slow(name, "info") for name in [*NAMES, "dqn", "sac"] if name != "a2c"]
 
 
 @pytest.mark.parametrize(("name", "way"), CASES)

@@ -115,6 +115,7 @@ def test_a_learn_written_by_hand_takes_the_librarys_steps():
         pasted("learn")(bandit(), n_steps=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("methods", [["__init__", "build_network"], ["__init__", "learn"]], ids=str)
 def test_train_gives_the_chapters_methods_the_presets(methods):
     options = {"steps": 256 if "build_network" in methods else 3, "progress": False}

@@ -201,6 +201,7 @@ def test_the_critics_step_is_the_one_that_fit_takes(kind):
     np.testing.assert_allclose(weights(agent), weights(twin), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppo", "trpo"])
 def test_the_ratios_agents_refuse_a_random_actor_and_take_the_rest(name):
     for layer in layers.Dropout, layers.BatchNormalization:

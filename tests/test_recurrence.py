@@ -139,6 +139,7 @@ def test_a_task_that_needs_memory_and_masks_is_solved(name, loop, memory):
     assert np.mean([play_qlearning(make(), agent, seed=seed) for seed in range(30)]) > 0.8
 
 
+@pytest.mark.slow
 def test_the_compiled_loop_keeps_memory_as_the_agent_would_and_resumes_exactly(tmp_path):
     options = small_settings("a2c", memory="gru", memory_size=SIZE, envs=2, n_steps=16)
     options |= {"decay": False, "normalize_observations": False, "progress": False}

@@ -84,6 +84,7 @@ def test_bad_numbers_do_no_harm_and_nothing_compiles_again(kind):
         agent.decide([1.0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dqn", "sac"])
 def test_discrete_actions_may_start_anywhere(name):
     env = Probe(pay=lambda env, a: float(a == -1), action_space=spaces.Discrete(3, start=-1))

@@ -93,6 +93,7 @@ def test_two_agents_do_not_disturb_each_other(name):
     assert not np.allclose(weights(first), weights(second))
 
 
+@pytest.mark.slow
 def test_the_library_leaves_global_state_alone():
     script = """
 import os, random, signal, numpy as np, tensorflow as tf, keras, gymnasium as gym

@@ -154,6 +154,7 @@ def test_a_taught_policy_survives_its_first_normalised_updates(rate, by):
     np.testing.assert_allclose(agent.actor_net(x), taught, atol=1e-3 if rate else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a2c", "dqn"])
 def test_a_policy_that_is_not_learning_is_not_moved_by_its_scale(name):
     env = gym.make("CartPole-v1")
@@ -175,6 +176,7 @@ def test_a_held_scale_lets_go_of_a_feature_that_is_always_clipped():
     assert value(agent, 999) != value(agent, 1001)
 
 
+@pytest.mark.slow
 def test_the_scales_are_the_same_after_saving(tmp_path):
     env = Sign(glitch=(3, "reward", -1e9))
     agent = agents.PPOAgent(env, seed=0, **small_settings("ppo", n_steps=20), **SCALED)

@@ -52,6 +52,7 @@ def test_what_is_frozen_in_an_agent_stays_frozen(first):
     assert run.config.init.source is None
 
 
+@pytest.mark.slow
 def test_a_feature_that_was_constant_does_not_ruin_the_policy_when_the_task_changes_it():
     def task(constant):
         space = gym.spaces.Box(-20, 20, (2,))
@@ -98,6 +99,7 @@ class Sines(agents.AdvantageActorCriticAgent):
         return keras.Sequential([*layers, keras.layers.Dense(output_size)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "env", "options", "message"),
     [

@@ -74,6 +74,7 @@ def test_the_best_agent_is_kept_and_scored_on_fresh_episodes():
     assert pglab.evaluate(run, Sign, best=True).mean == pytest.approx(best.mean, abs=2)
 
 
+@pytest.mark.slow
 def test_a_held_out_task_is_what_is_evaluated(tmp_path):
     held_out = partial(Probe, length=7)
     run = train(env=Probe, steps=64, eval_env=held_out, eval_every=32, out=tmp_path)
@@ -104,6 +105,7 @@ def test_stop_at_ends_a_run_until_it_is_raised():
     assert run.position.steps == stopped + 16
 
 
+@pytest.mark.slow
 def test_all_of_it_survives_resume(tmp_path):
     def change(state):
         if state.steps == 96:
