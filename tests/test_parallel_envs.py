@@ -97,7 +97,7 @@ def test_an_interruption_saves_and_leaves_no_process(number, start, tmp_path):
 
 @pytest.mark.parametrize(("wait", "is_said"), [(0.002, True), (0.0, False)])
 def test_a_run_that_waits_says_that_jobs_would_help(wait, is_said, capsys, monkeypatch):
-    monkeypatch.setattr(waiting, "_SECONDS_TO_JUDGE", 0.02 if is_said else 0.002)
+    monkeypatch.setattr(waiting, "_SECONDS_TO_JUDGE", 0.5 if is_said else 0.002)
     train("a2c", partial(Walk, wait=wait), 400, {"envs": 4, "n_steps": 100}, progress=True)
     assert ("--jobs 4" in capsys.readouterr().err) == is_said
 

@@ -28,9 +28,10 @@ class Job(NamedTuple):
         """With whatever this process has registered for it: an environment, a port or an agent."""
         entry, own_class = catalogue.entry(config.agent), catalogue.own_class(config.agent)
         extras = extras or Extras()
+        trained_on = config.task.id if config.task else config.env
+        tested_on = config.eval_task.id if config.eval_task else None
         registered = (
-            registrations(env, config.task.id if config.task else config.env)
-            | registrations(extras.eval_env or env, config.eval_task and config.eval_task.id),
+            registrations(env, trained_on) | registrations(extras.eval_env or env, tested_on),
             PORTS.get(config.env or ""),
             entry,
             own_class,
