@@ -71,10 +71,12 @@ class Shortcuts(Programs):
                 return ready[1]
             if self._lite is not None and x.shape == self._lite.shape:  # until a first mask
                 return self._lite(x)
-        if "packed" not in self._allowed:
+        remembered = self.agent.x_layout.memory_size
+        # Outside XLA, taking large images apart again costs more than an argument does.
+        if "packed" not in self._allowed or not (self.with_xla or remembered):
             return super().choose(x, rng)
         results: Array = self.packed_acting(np.concatenate([x, self.noise(len(x), rng)], 1)).numpy()
-        if remembered := self.agent.x_layout.memory_size:
+        if remembered:
             self._advanced = x.tobytes(), results[:, -remembered:]
             return results[:, :-remembered]
         return results

@@ -12,10 +12,12 @@ from copy import deepcopy
 from functools import partial
 from itertools import pairwise
 from multiprocessing.connection import wait
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
+import numpy as np
 import psutil
 
 from agents.errors import InputError, require_memory
@@ -142,6 +144,13 @@ def _obituary(share: range, name: str, status: int | None) -> str:
     return f"the process of {which} ({name}) died {how}"
 
 
+def _as_bytes(array: Any) -> Any:
+    """A quicker way to pickle an array of numbers, since NumPy's describes the dtype at length."""
+    if array.dtype.kind not in "biuf":
+        return array.__reduce__()
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
+
+
 class _Anything(gym.Space[Any]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Anything)
@@ -168,6 +177,7 @@ class _Share(gym.Env[Any, Any]):
     def open(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        ForkingPickler.register(np.ndarray, _as_bytes)
         make_env, specs = cloudpickle.loads(self._recipe)
         gym.registry.update(specs)
         envs = make_distinct(make_env, len(self._members))
