@@ -58,7 +58,7 @@ TASKS: dict[str, tuple[dict[str, Any], float, str]] = {
         "POPGym's GRU, 15M",
     ),
 }
-SEEDS = 3
+SEEDS = range(3, 6)  # no setting was chosen after seeing these
 
 
 def _score(folder: Path, sticky: float) -> float:
@@ -102,17 +102,17 @@ def _atari(reuse: bool) -> None:
 
 
 def _tasks(reuse: bool) -> None:
-    job: dict[str, Any] = {"agent": "ppo-clip", "preset": "tuned", "seed": 0, "episodes": 100}
-    job |= {"actions": ["greedy", "sampled"]}
-    jobs = [job | {"env": env, "options": o, "seeds": SEEDS} for env, (o, *_) in TASKS.items()]
+    job: dict[str, Any] = {"agent": "ppo-clip", "preset": "tuned", "episodes": 100}
+    job |= {"actions": ["greedy", "sampled"], "seed": SEEDS[0], "seeds": len(SEEDS)}
+    jobs = [job | {"env": env, "options": options} for env, (options, *_) in TASKS.items()]
     rows = []
     for result, (options, best, source) in zip(measure(jobs, reuse), TASKS.values(), strict=True):
         digits = 3 if abs(best) <= 1 else 1
         given = ", ".join(
             f"{name}={value}" for name, value in flat(options).items() if name != "steps"
         )
-        row = [result["env"].rpartition(":")[2], given, f"0 to {SEEDS - 1}", f"{result['steps']:,}"]
-        row += [f"{fmean(result['run_seconds']):.0f}"]
+        row = [result["env"].rpartition(":")[2], given, f"{SEEDS[0]} to {SEEDS[-1]}"]
+        row += [f"{result['steps']:,}", f"{fmean(result['run_seconds']):.0f}"]
         row += [with_error(result[actions], digits) for actions in job["actions"]]
         rows.append([*row, f"{best} ({source})", against(result["greedy"], best)])
     header = ["task", "settings", "seeds", "steps", "seconds", "greedy", "sampled"]
