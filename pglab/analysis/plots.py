@@ -99,6 +99,7 @@ def _draw_scores(
     axes.axvline(book, color="#777777", linestyle=":", linewidth=1.2, label=f"The book, {book}")
     actions = "greedy" if test.greedy else "sampled"
     axes.set(xlabel=f"Mean return of {len(test.returns):,} {actions} episodes", yticks=[])
+    axes.locator_params(axis="x", nbins=5)  # more labels than this run into each other
     axes.set_ylabel("Seeds, ranked by score" if count else "")
     axes.set_ylim(2 * row, max(1.05 * count, count + 0.5) if count else 1.5)
     axes.spines["left"].set_visible(False)
