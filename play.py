@@ -50,11 +50,11 @@ def play_qlearning(
         while True:
             if render:
                 _show(env)
-            observation = deepcopy(observation)  # some environments overwrite it in `step`
+            observation = _copy(observation)  # some environments overwrite it in `step`
             action = agent.decide(observation, **mask)
             try:
                 # A copy, since some environments change the action, and `learn` still needs it.
-                next_observation, reward, terminated, truncated, info = env.step(deepcopy(action))
+                next_observation, reward, terminated, truncated, info = env.step(_copy(action))
             except ValueError as error:
                 explain_old_gym(error)
                 raise
@@ -75,6 +75,13 @@ def play_qlearning(
                     _show(env)
                 return episode_reward
             observation = next_observation
+
+
+def _copy(value: Any) -> Any:
+    """`deepcopy`, which is slow even on the usual kinds of value."""
+    if type(value) is int:
+        return value
+    return value.copy() if type(value) is np.ndarray and value.dtype != object else deepcopy(value)
 
 
 def _masks(env: gym.Env[Any, Any], agent: Any) -> Callable[[Any, Any], dict[str, Any]]:

@@ -100,6 +100,10 @@ class A3CWorker(A3CAgent):
         if self.x_layout.mask_size:
             global_network.make_room_for_masks()
 
+    @property
+    def updates_of_all(self) -> int:
+        return self._version
+
     def follow(self, agent: A3CAgent) -> None:
         vars(self)["settings"] = agent.settings
         take_on(self, description_of(agent))

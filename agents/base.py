@@ -143,6 +143,11 @@ class Agent(Adaptable):
         self.diagnostics = diagnostics
         return diagnostics
 
+    @property
+    def updates_of_all(self) -> int:
+        """The updates behind the weights. For an A3C worker, that counts the others' too."""
+        return self.updates
+
     # Episodes
 
     def begin_episode(self) -> None:

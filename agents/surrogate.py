@@ -36,6 +36,12 @@ class Samples(NamedTuple):
     advantages: tf.Tensor
     returns: tf.Tensor
 
+    def at(self, places: tf.Tensor) -> "Samples":
+        """Some of the N samples."""
+        axis = self.returns.shape.rank - 1
+        part: Samples = tf.nest.map_structure(lambda f: tf.gather(f, places, axis=axis), self)
+        return part
+
     def ratio(self, pi: Any) -> tf.Tensor:
         return tf.exp(pi.log_prob(self.actions) - self.old_log_probs)
 
@@ -105,18 +111,25 @@ class SurrogateAgent(Agent):
         order = self.shuffled(n, count) if count > 1 else None
 
         def epoch(number: tf.Tensor) -> None:
-            now = samples
-            if self.settings.refresh_advantages and rollout is not None:
-                fresh, _ = self.samples(rollout)
-                now = samples._replace(advantages=fresh.advantages, returns=fresh.returns)
-
-            def minibatch(i: tf.Tensor) -> None:
-                chosen = tf.gather(order, number * count + i)
-                step(tf.nest.map_structure(lambda f: tf.gather(f, chosen, axis=len(time)), now))
-
-            repeat(count, minibatch) if count > 1 else step(now)
+            latest = self.refreshed(samples, rollout)
+            if order is None:
+                step(latest)
+            else:
+                repeat(count, lambda i: step(latest.at(tf.gather(order, number * count + i))))
 
         repeat(self.settings.epochs, epoch)
+
+    def refreshed(self, samples: Samples, rollout: Rollout | None) -> Samples:
+        """With `refresh_advantages`, the samples as the critic would judge them now."""
+        if not self.settings.refresh_advantages:
+            return samples
+        if rollout is None:
+            raise InputError(
+                "refresh_advantages would have no effect: it needs the rollout, "
+                "as in self.for_each_minibatch(samples, step, rollout)"
+            )
+        fresh, _ = self.samples(rollout)
+        return samples._replace(advantages=fresh.advantages, returns=fresh.returns)
 
     def shuffled(self, n: int, count: int) -> tf.Tensor:
         """The samples of each minibatch, `count` of them in each epoch: [minibatches, size]."""

@@ -1,4 +1,4 @@
-"""TensorFlow's threads: small networks are fastest on one, and convolutions on all."""
+"""TensorFlow's threads: one is fastest for small networks, and more for wide ones and images."""
 
 import os
 import sys
@@ -6,7 +6,13 @@ from contextlib import suppress
 
 import psutil
 
+from agents.settings import Settings
+
 VARIABLE = "TF_NUM_INTRAOP_THREADS"
+# The variables that can change TensorFlow's arithmetic, down to its rounding.
+NUMERICS = ("XLA_FLAGS", "TF_ENABLE_ONEDNN_OPTS", VARIABLE, "TF_NUM_INTEROP_THREADS")
+
+_PRODUCTS_FOR_A_THREAD = 4_000_000  # in one layer. With fewer, the hand-over costs what it saves.
 
 _chosen_here = False
 
@@ -18,15 +24,17 @@ def start_with_one() -> None:
         os.environ[VARIABLE], _chosen_here = "1", True
 
 
-def use_all() -> None:
+def suit(settings: Settings, sees_images: bool) -> None:
     """Raise what `start_with_one` chose. TensorFlow reads it once, as it first computes."""
-    if not _chosen_here or os.environ.get(VARIABLE) != "1":
+    count = len(allowed_cores())
+    if not sees_images:
+        count = min(count, settings.products // _PRODUCTS_FOR_A_THREAD)
+    if count < 2 or not _chosen_here or os.environ.get(VARIABLE) != "1":
         return
-    cores = len(allowed_cores())
     with suppress(RuntimeError):  # it has computed already, and its workers must be as it is
         if tf := sys.modules.get("tensorflow"):
-            tf.config.threading.set_intra_op_parallelism_threads(cores)
-        os.environ[VARIABLE] = str(cores)
+            tf.config.threading.set_intra_op_parallelism_threads(count)
+        os.environ[VARIABLE] = str(count)
 
 
 def allowed_cores() -> list[int]:

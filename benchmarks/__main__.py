@@ -2,9 +2,11 @@
 
 import tyro
 
+from benchmarks.ablations import ablations
 from benchmarks.chapter import chapter
-from benchmarks.commands import commands
+from benchmarks.commands import commands, start
 from benchmarks.experiment import experiment
+from benchmarks.larger import held_out, mujoco
 from benchmarks.loops import loops
 from benchmarks.parallel import parallel
 from benchmarks.peers import peers
@@ -19,6 +21,9 @@ sections = [
     scores,
     tables,
     samples,
+    ablations,
+    mujoco,
+    held_out,
     record,
     perception,
     peers,
@@ -26,10 +31,11 @@ sections = [
     experiment,
     loops,
     commands,
+    start,
     release,
 ]
 tyro.extras.subcommand_cli_from_dict(
-    {f.__name__: f for f in sections},
+    {f.__name__.replace("_", "-"): f for f in sections},
     prog="python -m benchmarks",
     description=__doc__,
 )

@@ -1,13 +1,17 @@
 """Each verb's time on a small run and on one a hundred times larger."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
+from unittest.mock import patch
 
 from benchmarks.tools import publish, timed, work
 from pglab.text import text_table
 
 SMALL = 1_000_000
+SHORT = "train ppo-clip CartPole-v1 --steps 20000"
 
 BOOKKEEPING: dict[str, dict[str, object]] = {
     "compiled, a2c": {"agent": "a2c", "env": "Acrobot-v1", "steps": 30_000_000},
@@ -39,6 +43,22 @@ def commands() -> None:
         [name, f"{work('bookkeeping', job)['share']:.1%}"] for name, job in BOOKKEEPING.items()
     ]
     publish("commands", text_table(header, rows), text_table(["run", "bookkeeping"], shares))
+
+
+def start(turns: int = 5) -> None:
+    """Time a short run against the import of TensorFlow: with an empty cache, and from then on."""
+    importing = [sys.executable, "-c", "import tensorflow"]
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PGLAB_CACHE=folder):
+        short = [sys.executable, "-m", "pglab", *SHORT.split()]
+        pairs = [
+            [timed(command, cwd=Path(folder)).seconds for command in (short, importing)]
+            for _ in range(1 + turns)
+        ]
+    rows = []
+    for name, some in ("the first", pairs[:1]), (f"the median of {turns} more", pairs[1:]):
+        seconds = (f"{median(side):.1f}" for side in zip(*some, strict=True))
+        rows.append([name, *seconds, f"{median(run / alone for run, alone in some):.2f}"])
+    publish("start", text_table(["run", f"`pglab {SHORT}`, s", "the import, s", "ratio"], rows))
 
 
 def _verbs(steps: int) -> dict[str, tuple[float, float]]:

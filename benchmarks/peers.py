@@ -1,4 +1,4 @@
-"""This project against Rejax and Stable-Baselines3, in turns, at equal settings."""
+"""This project against Rejax, SBX and Stable-Baselines3, in turns, at equal settings."""
 
 import subprocess
 import sys
@@ -17,6 +17,7 @@ Figures = dict[str, float]
 
 PACKAGES = {
     "rejax_peer": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.10.2", "flax==0.12.8"],
+    "sbx_peer": ["sbx-rl==0.28.0", "torch==2.13.0"],
     "sb3": [
         "stable-baselines3==2.9.*",
         "sb3-contrib",
@@ -188,6 +189,32 @@ def _replay(turns: int) -> None:
     publish("replay", *tables)
 
 
+def _sbx(turns: int) -> None:
+    ppo = sb3_job("Acrobot-v1", 16, "ppo-clip") | {"steps": 61_440}
+    jobs = {
+        "16 x 128, 10 epochs of 256": ppo,
+        "1 x 128": replay_job("vector", ("sac", "Pendulum-v1", 1, 1, 128, 64, 4000)),
+        "4 x 256": replay_job("vector", ("sac", "Pendulum-v1", 4, 4, 256, 256, 1200)),
+    }
+    _sizes("sbx", Race("sbx_peer", turns), "SBX", jobs)
+
+
+def _rejax_other(turns: int) -> None:
+    job = rejax_job("Acrobot-v1", 128, 48, 768) | {"hidden": [48, 48], "epochs": 3}
+    jobs = {"128 x 48, 3 epochs of 768": job | {"steps": 2_000_000}}
+    _sizes("rejax-other", Race("rejax_peer", turns), "Rejax", jobs)
+
+
+def _sizes(section: str, race: Race, name: str, jobs: dict[str, Job]) -> None:
+    rows = []
+    for size, job in jobs.items():
+        ours, peer = race(job)
+        row = [job["agent"], job["env"], size, str(job["hidden"][0]), *_rates(ours, peer)]
+        rows.append([*row, f"{ours['rate'] / peer['rate']:.2f}", *_both(ours, peer)])
+    header = ["agent", "task", "batches", "units", "ours, steps/s", name, "ratio"]
+    publish(section, text_table([*header, *TIMES], rows), race.method())
+
+
 def _zoo(turns: int) -> None:
     job = {"agent": "ppo-clip", "env": "Acrobot-v1", "test": 100, "greedy": True}
     zoo = {"steps": 1_000_000, "envs": 16, "n_steps": 256, "minibatch": 64, "epochs": 4}
@@ -212,8 +239,12 @@ def _zoo(turns: int) -> None:
     )
 
 
-def peers(only: Literal["rejax", "sb3", "replay", "zoo"] | None = None, turns: int = 3) -> None:
-    """Install Rejax and Stable-Baselines3, and race them. It takes over an hour."""
-    for name, section in {"rejax": _rejax, "sb3": _sb3, "replay": _replay, "zoo": _zoo}.items():
+def peers(
+    only: Literal["rejax", "rejax-other", "sbx", "sb3", "replay", "zoo"] | None = None,
+    turns: int = 3,
+) -> None:
+    """Install Rejax, SBX and Stable-Baselines3, and race them. It takes over an hour."""
+    sections = {"rejax": _rejax, "rejax-other": _rejax_other, "sbx": _sbx, "sb3": _sb3}
+    for name, section in (sections | {"replay": _replay, "zoo": _zoo}).items():
         if only in (None, name):
             section(turns)

@@ -60,11 +60,7 @@ BEST = {
     "MountainCar-v0": (-107.3, "the Zoo's TRPO, 100k"),
     "MountainCarContinuous-v0": (92.5, "the Zoo's TRPO, 50k"),
     "Pendulum-v1": (-152.1, "the Zoo's DDPG, 20k"),
-    "LunarLander-v3": (242.1, "the Zoo's PPO, 1M"),
-    "Hopper-v5": (3618, "the Zoo's TRPO, 1M"),
-    "HalfCheetah-v5": (5819, "the Zoo's PPO, 1M"),
 }
-LARGER = ["LunarLander-v3", "Hopper-v5", "HalfCheetah-v5"]
 
 
 def measure(jobs: list[dict[str, Any]], reuse: bool) -> list[dict[str, Any]]:
@@ -178,17 +174,10 @@ def _others() -> list[list[str]]:
 
 
 def record(reuse: bool = False) -> None:
-    """Train the record preset, and PPO on Box2D and MuJoCo tasks. It needs those two extras."""
-    job = {"agent": "ppo-clip", "seed": 0}
-    jobs = [job | {"env": "Acrobot-v1", "preset": "record", "seeds": SEEDS, "episodes": 1000}]
-    jobs += [job | {"env": env, "preset": "tuned", "seeds": 3, "episodes": 30} for env in LARGER]
-    for job in jobs[2:]:
-        job |= {"preset": "mujoco", "seed": 3}  # seeds 0 to 2 had a say in this preset
-    rows = []
-    for result in measure([job | {"actions": ["greedy", "sampled"]} for job in jobs], reuse):
-        sizes = [f"{result['steps']:,}", _seeds(result), f"{result['episodes']:,}"]
-        row = [result["env"], f"`{result['preset']}`", *sizes, f"{max(result['run_seconds']):.0f}"]
-        row += [with_error(result["greedy"]), with_error(result["sampled"])]
-        rows.append([*row, *against_best(result)])
-    header = ["task", "preset", "steps", "seeds", "test episodes", "seconds", "greedy", "sampled"]
-    publish("record", text_table([*header, "best published", "matched"], rows))
+    """Train the record preset on Acrobot-v1."""
+    job = {"agent": "ppo-clip", "env": "Acrobot-v1", "preset": "record", "seed": 0, "seeds": SEEDS}
+    (result,) = measure([job | {"episodes": 1000, "actions": ["greedy", "sampled"]}], reuse)
+    row = [f"{result['steps']:,}", _seeds(result), f"{max(result['run_seconds']):.0f}"]
+    row += [with_error(result["greedy"]), with_error(result["sampled"]), *against_best(result)]
+    header = ["steps", "seeds", "seconds", "greedy", "sampled", "best published", "matched"]
+    publish("record", text_table(header, [row]))

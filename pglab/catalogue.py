@@ -13,7 +13,7 @@ from agents.errors import InputError, unknown
 from agents.subclassing.effects import OUTSIDE_UPDATE
 from agents.subclassing.names import DEFINED, among, full_name, imported
 from agents.subclassing.overrides import (
-    decides_by_itself,
+    draws_its_own_noise,
     is_the_librarys,
     learns_by_itself,
     users_classes,
@@ -202,8 +202,10 @@ def _inherited(values: dict[str, Any], cls: Any) -> dict[str, Any]:
             fields -= set(inspect.get_annotations(own))
     if learns_by_itself(cls):
         fields &= set(OUTSIDE_UPDATE)
-    if decides_by_itself(cls):
+    if draws_its_own_noise(cls):
         fields -= {"noise_correlation", "correlation_steps"}
+    if any("update" in vars(base) for base in users_classes(cls)):
+        fields -= {"refresh_advantages"}  # which only the library's `update` is sure to heed
     if not fields >= {"envs", "n_steps"}:
         values = {**values, "suits_budget": False}
     return {

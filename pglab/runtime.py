@@ -35,7 +35,7 @@ def configure(gpu: bool = False) -> None:
     """Set TensorFlow up for small networks: quiet, on one CPU thread, with loops as one kernel.
 
     Compiled programs are kept in the user's cache folder, so that later runs start sooner.
-    If the first agent sees images, it gets a thread for each core.
+    If the first agent sees images or has wide layers, it gets more threads.
 
     Call it before TensorFlow is imported. Environment variables that are already set win, except
     KERAS_BACKEND: the agents run on no other backend. With `gpu`, it is an error to have none.
@@ -61,7 +61,7 @@ def configure_like(variables: Mapping[str, str | None]) -> None:
 
 def numerics() -> dict[str, str | None]:
     """This process's `NUMERICS`, in a form that means the same on another machine."""
-    variables = {name: os.environ.get(name) for name in cache.NUMERICS}
+    variables = {name: os.environ.get(name) for name in threads.NUMERICS}
     return variables | {"XLA_FLAGS": _xla_flags() or None}
 
 

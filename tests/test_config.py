@@ -27,6 +27,7 @@ def plan_from(tmp_path, content, *arguments, **options):
 
 @pytest.mark.parametrize("agent", NAMES)
 def test_every_policy_gradient_has_a_tuned_preset_for_each_port_and_for_any_other_task(agent):
+    assert "default" in catalogue.presets()[agent]["tuned"]
     tables = catalogue.presets()[agent]["tuned"]
     assert set(tables.get("compiled", tables)) >= set(PORTS)
     for env in [*PORTS, "FrozenLake-v1"]:

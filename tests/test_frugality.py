@@ -93,14 +93,58 @@ def test_a_saved_agent_goes_on_with_the_noise_that_it_was_in(tmp_path):
     assert agents.load(tmp_path / "a.agent").decide([0.0]) == agent.decide([0.0])
 
 
-def test_a_decide_that_draws_its_own_actions_refuses_the_correlation():
-    class Own(agents.AdvantageActorCriticAgent):
-        def decide(self, observation):
-            return np.random.randint(2)
+class OwnDecide(agents.AdvantageActorCriticAgent):
+    def decide(self, observation):
+        return np.random.randint(2)
 
-    assert "noise_correlation" not in pglab.plan(Own, "CartPole-v1").settings
-    with pytest.raises(InputError, match=r"Own\.decide draws its own actions"):
-        pglab.plan(Own, "CartPole-v1", noise_correlation=0.5)
+
+class OwnChoose(agents.AdvantageActorCriticAgent):
+    def choose(self, x, rng):
+        return np.random.randint(2, size=(len(x), 1))
+
+
+class OwnAct(agents.AdvantageActorCriticAgent):
+    def act(self, observations, noise=None):
+        return super().act(observations)
+
+
+@pytest.mark.parametrize("method", ["decide", "choose", "act"])
+def test_a_method_that_draws_its_own_actions_refuses_the_correlation(method):
+    cls = {"decide": OwnDecide, "choose": OwnChoose, "act": OwnAct}[method]
+    assert "noise_correlation" not in pglab.plan(cls, "Taxi-v4").settings
+    with pytest.raises(InputError, match=rf"\.{method} draws its own actions"):
+        pglab.plan(cls, "Taxi-v4", noise_correlation=0.5)
+
+
+def test_methods_that_pass_the_noise_on_keep_the_correlation():
+    class Passes(agents.AdvantageActorCriticAgent):
+        def choose(self, x, rng):
+            return super().choose(x, rng)
+
+        def act(self, observations, noise=None):
+            return self.policy(observations).sample(noise)
+
+    assert pglab.plan(Passes, "Taxi-v4").settings["noise_correlation"] == 0.9
+
+
+def test_an_a3c_workers_correlation_falls_with_the_steps_of_all_workers():
+    settings = {"n_steps": 4, "noise_correlation": 0.99, "correlation_steps": 400_000}
+    agent = agents.A3CAgent(Still([]), seed=0, **settings)
+    assert lag_one(agent.worker(1).episode_state.noise(20, 50)) > 0.8
+    agent.updates = 100_000
+    assert abs(lag_one(agent.worker(1).episode_state.noise(20, 50))) < 0.15
+
+
+def test_an_update_that_keeps_the_rollout_to_itself_refuses_fresh_advantages():
+    class Own(agents.PPOAgent):
+        def update(self, rollout):
+            self.for_each_minibatch(self.samples(rollout)[0], lambda batch: None)
+
+    with pytest.raises(InputError, match="refresh_advantages would have no effect"):
+        Own(Still([]), refresh_advantages=True).update(rollout([1.0, 1.0]))
+    assert (
+        "refresh_advantages" not in pglab.plan(Own, "Taxi-v4", preset="mujoco", clip=0.2).settings
+    )
 
 
 @pytest.mark.parametrize("refresh", [False, True])

@@ -22,15 +22,16 @@ class Episode:
         self._offered = UNKNOWN  # the mask of the newest observation
         self._offered_before = UNKNOWN
         self._decided: Array | None = None  # the x of the latest decision
+        self._latest: tuple[object, Array] = None, np.empty(0)  # an observation, and its encoding
         self._masks_inside = masks.is_in_observation(agent.observation_space)
 
     def noise(self, steps: int, envs: int, ahead: int = 0) -> Array:
         """Uniform noise, [steps, envs, size], for steps that begin `ahead` of the latest update."""
         agent, last = self._agent, self.last_noise
         noise: Array = agent.rng.random((steps, envs, agent.actions.noise_size)).astype(np.float32)
-        if agent.settings.correlation(agent.updates) and not self._is_test:
+        if not self._is_test and agent.settings.correlation(agent.updates_of_all):
             batch = math.prod(agent.settings.batch)
-            updates = (agent.updates + (ahead + t * envs) // batch for t in range(steps))
+            updates = (agent.updates_of_all + (ahead + t * envs) // batch for t in range(steps))
             before = last if last is not None and len(last) == envs else None
             noise = correlated(noise, [*map(agent.settings.correlation, updates)], before)
             self.last_noise = noise[-1]
@@ -41,7 +42,7 @@ class Episode:
 
     def perceive(self, observation: Any, mask: Any) -> Array:
         """x, for a decision."""
-        x = self._agent.observations.encode(observation)
+        x = self._encoded(observation)
         mask = self._mask(observation, self._offered) if mask is None else mask
         if mask is None and not self._agent.x_layout.extras:
             return x  # type: ignore[no-any-return]
@@ -57,8 +58,7 @@ class Episode:
     ) -> list[Array]:
         """x as it was when the agent decided, and the x that follows."""
         agent = self._agent
-        x = agent.observations.encode(observation)
-        next_x = agent.observations.encode(next_observation, "next observation")
+        x, next_x = self._encoded(observation), self._encoded(next_observation, "next observation")
         if next_mask is None:
             next_mask = self._mask(next_observation, self._offered)
         if next_mask is None and not agent.x_layout.extras:
@@ -85,6 +85,15 @@ class Episode:
 
     def forget_masks(self) -> None:
         self._offered = self._offered_before = UNKNOWN
+
+    def _encoded(self, observation: Any, what: str = "observation") -> Array:
+        """A next observation comes back twice, in `decide` and in `learn`, but is checked once."""
+        if type(observation) is not np.ndarray or observation.dtype.hasobject:
+            return self._agent.observations.encode(observation, what)  # type: ignore[no-any-return]
+        content = observation.dtype, observation.shape, observation.tobytes()
+        if content != self._latest[0]:
+            self._latest = content, self._agent.observations.encode(observation, what).copy()
+        return self._latest[1].copy()
 
     def _mask(self, observation: Any, offered: Any) -> Any:
         if offered is not UNKNOWN:

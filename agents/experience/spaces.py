@@ -206,7 +206,9 @@ class Choices:
 
     def encode(self, action: Any) -> Any:
         if isinstance(self.space, spaces.Discrete) and isinstance(action, int | np.integer):
-            indices = [int(action) - int(self.space.start)]  # the usual case, made quick
+            indices = [int(action) - self._first]  # the usual case, made quick
+            if 0 <= indices[0] < self.output_size:
+                return indices
         else:
             indices = (_numbers(action, self.space.shape or (), "action") - self.start).tolist()
         if not all(0 <= i < n and i == int(i) for i, n in zip(indices, self.counts, strict=True)):

@@ -48,8 +48,7 @@ class Builder:
         self.observation_space, self.action_space = spaces.observation_space, spaces.action_space
         require_kinds(settings, spaces)
         self.observations = self.observations_class(self.observation_space)
-        if has_images(self.observation_space):
-            threads.use_all()
+        threads.suit(settings, has_images(self.observation_space))
         self.actions = action_codec(self.action_space)
         self.x_layout = XLayout(self.observations, settings.remembered)
         self.layout = Layout(self.x_layout, self.actions.size)

@@ -173,6 +173,17 @@ class Settings(Checked):
         """
         raise NotImplementedError
 
+    @property
+    def products(self) -> int:
+        """The multiplications in the largest hidden layer, for one gradient's samples."""
+        networks = self.actor_kwargs, self.critic_kwargs
+        weights = (a * b for network in networks for a, b in pairwise(network.hidden_sizes))
+        return max(weights, default=0) * self._gradient_samples()
+
+    def _gradient_samples(self) -> int:
+        n_steps, envs = self.batch
+        return (n_steps or padded_length(1)) * envs
+
     def correlation(self, updates: int) -> float:
         """That of the exploration noise from one step to the next, after so many updates."""
         return 0.0

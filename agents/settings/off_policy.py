@@ -41,6 +41,9 @@ class ReplaySettings(StepSettings):
         size = 3 * self.buffer_size * (4 * numbers + sizes.new_pixels)
         require_memory(size, f"a buffer_size of {self.buffer_size:,}")
 
+    def _gradient_samples(self) -> int:
+        return self.batch_size
+
     def _replayed_steps(self) -> int:
         return self.batch_size * self.gradient_steps
 

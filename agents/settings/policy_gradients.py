@@ -120,6 +120,9 @@ class SurrogateSettings(ExploringSettings):
             idle["refresh_advantages"] = "there is only one epoch"
         return idle
 
+    def _gradient_samples(self) -> int:
+        return min(self.minibatch_size, super()._gradient_samples())
+
 
 class PPOSettings(SurrogateSettings):
     shares_body = has_memory = True

@@ -7,7 +7,7 @@ from agents.errors import InputError
 from agents.settings import Settings
 from agents.subclassing.overrides import (
     accepted,
-    decides_by_itself,
+    draws_its_own_noise,
     learns_by_itself,
     names_reached,
     overridden,
@@ -31,8 +31,8 @@ def idle_settings(cls: Any, settings: Settings, discrete_actions: bool) -> dict[
     if learns_by_itself(cls):
         inside = [name for name in type(settings).model_fields if name not in OUTSIDE_UPDATE]
         idle |= dict.fromkeys(inside, f"{cls.__name__}.learn never calls update")
-    if decides_by_itself(cls):
-        idle["noise_correlation"] = f"{cls.__name__}.decide draws its own actions"
+    if method := draws_its_own_noise(cls):
+        idle["noise_correlation"] = f"{cls.__name__}.{method} draws its own actions"
     if overridden(cls, "build_network"):
         ignored = set(_NETWORK_ARGUMENTS) - set(accepted(cls.build_network, _NETWORK_ARGUMENTS))
         if "compile" not in used:  # then its model is compiled for it, with these

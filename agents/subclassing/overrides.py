@@ -1,5 +1,6 @@
 """Which of an agent's methods are the user's own, and what those methods refer to."""
 
+import dis
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
@@ -78,6 +79,31 @@ def decides_by_itself(cls: type) -> bool:
         return False
     names = names_reached(users_classes(cls), "decide")
     return not _calls_parent(cls, "decide") and "choose" not in names
+
+
+def draws_its_own_noise(cls: Any) -> str | None:
+    """The user's method, if there is one, that does without the noise that the agent draws."""
+    if decides_by_itself(cls):
+        return "decide"
+    own = [name for base in users_classes(cls) for name in vars(base)]
+    if "choose" in own and not _calls_parent(cls, "choose"):
+        return "choose"
+    if "act" in own and not _reads_argument(cls.act, 2):
+        return "act"
+    return None
+
+
+def _reads_argument(function: Callable[..., Any], place: int) -> bool:
+    code = inspect.unwrap(function).__code__
+    if code.co_argcount <= place:
+        return True  # it has only *args, which it will pass on
+    name = code.co_varnames[place]
+    # From Python 3.13, one instruction may load two variables.
+    return any(
+        step.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE"))
+        and name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
+        for step in dis.get_instructions(code)
+    )
 
 
 def learns_by_itself(cls: type) -> bool:

@@ -26,16 +26,10 @@ from pathlib import Path
 import platformdirs
 
 from agents.storage.archive import PARTIAL, replacing
+from agents.threads import NUMERICS
 
 VARIABLE = "PGLAB_CACHE"  # a folder, or "off"
 MAX_BYTES = 256 * 2**20
-# The variables that can change TensorFlow's arithmetic, down to its rounding.
-NUMERICS = (
-    "XLA_FLAGS",
-    "TF_ENABLE_ONEDNN_OPTS",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-)
 
 _FLAG = "--tf_xla_persistent_cache_directory"
 _OUR_FLAG = re.compile(rf""" ?{_FLAG}='[^']*pglab-in-use-\w+'""")
@@ -136,10 +130,10 @@ def _unpack(kept: Path, folder: Path) -> set[str]:
             return set()
         folder.mkdir(0o700, exist_ok=True)
         for name, content in files.items():
-            with replacing(folder / name) as temporary:
-                temporary.write_bytes(content)
+            (folder / name).write_bytes(content)
         kept.touch()  # as recently used
     except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+        shutil.rmtree(folder, ignore_errors=True)  # XLA would trust a file that was cut short
         return set()
     return set(files)
 

@@ -40,13 +40,12 @@ class Compiled:
         return len(self._programs)
 
     def __call__(self, *arrays: Any) -> Any:
-        tensors = [tf.constant(array) for array in arrays]
         if tf.config.functions_run_eagerly():
-            return self._function(*tensors)
-        shapes = tuple(array.shape for array in arrays)
+            return self._function(*map(tf.constant, arrays))
+        shapes = tuple([array.shape for array in arrays])
         if shapes in self._programs:
-            return self._programs[shapes](*tensors)
-        self._programs[shapes], results = self._first_call(tensors)
+            return self._programs[shapes](*arrays)
+        self._programs[shapes], results = self._first_call([*map(tf.constant, arrays)])
         return results
 
     def _first_call(self, tensors: list[tf.Tensor]) -> tuple[Callable[..., Any], Any]:
@@ -63,13 +62,14 @@ class Compiled:
                     _PROGRAMS[name] = _caller(name, library, traced)
         if with_xla:
             # Its results' types, and the place of each in what the function returns.
-            types = [output.dtype for output in traced.outputs]
+            types = [*map(_code, traced.outputs)]
             places = tf.nest.map_structure(lambda _: 0, traced.structured_outputs)
             program = partial(_run, _PROGRAMS[name], traced.captured_inputs, types, places)
-            # If it fails, `traced` fails again below, and knows the lines of code to blame.
+            # A program that fails has changed no variable. `traced` then tries the same below,
+            # and its error has the lines of code to blame.
             with suppress(tf.errors.OpError), cache.first_run(name):
                 return program, program(*tensors)
-        return traced, traced(*tensors)
+        return lambda *arrays: traced(*map(tf.constant, arrays)), traced(*tensors)
 
 
 def _caller(name: str, library: Any, traced: Any) -> Any:
@@ -99,7 +99,7 @@ def _code(tensor: Any) -> int:
 
 
 def _run(caller: Any, variables: list[Any], types: list[Any], places: Any, *arguments: Any) -> Any:
-    args = [*arguments, *variables]
+    args = [*arguments, *variables]  # it converts NumPy's arrays in half of `tf.constant`'s time
     results = tf.raw_ops.StatefulPartitionedCall(args=args, Tout=types, f=caller)
     if not types:
         return None

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import sys
 import time
 from importlib import import_module
@@ -14,8 +13,6 @@ from benchmarks.equal_settings import equal_settings
 
 
 def main(job: dict[str, Any]) -> dict[str, float]:
-    if max(job.get("hidden") or [0]) >= 256:  # as docs/workbench.md advises for wide layers
-        os.environ["TF_NUM_INTRAOP_THREADS"] = str(len(os.sched_getaffinity(0)))
     pglab.configure()
     import_module("pglab.training.session")  # so that importing is not counted as compiling
     marks: list[tuple[float, int]] = []

@@ -1,32 +1,17 @@
 """Stable-Baselines3's agents, and sb3-contrib's TRPO. Runs in their own environment."""
 
 import json
-import math
 import sys
-import time
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 from sb3_contrib import TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
-
-class Clock(BaseCallback):
-    def __init__(self) -> None:
-        super().__init__()
-        self.marks: list[tuple[float, int]] = []
-
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_start(self) -> None:  # which is when the last update ended
-        self.marks.append((time.time(), self.model.num_timesteps))
+from benchmarks.workers.sb3_timing import measured
 
 
 def build(job: dict[str, Any]) -> Any:
@@ -68,21 +53,5 @@ def build(job: dict[str, Any]) -> Any:
     return PPO("CnnPolicy" if is_game else "MlpPolicy", env, **shared)
 
 
-def main(job: dict[str, Any]) -> dict[str, float]:
-    began = time.time()
-    model, clock = build(job), Clock()
-    env = model.get_env()
-    model.learn(job["steps"], clock)
-    first, steps = next(mark for mark in clock.marks[1:] if mark[1] > job.get("learning_starts", 0))
-    timed = time.time() - first
-    speed = {"rate": (model.num_timesteps - steps) / timed, "timed": timed}
-    if job["test"]:
-        env.training = False
-        score = evaluate_policy(model, env, job["test"], deterministic=job["greedy"])[0]
-    else:
-        score = fmean([episode["r"] for episode in model.ep_info_buffer][-20:] or [math.nan])
-    return {"first": first, "compile": first - began, "score": float(score), **speed}
-
-
 if __name__ == "__main__":
-    print(json.dumps(main(json.loads(sys.argv[1]))))
+    print(json.dumps(measured(build, json.loads(sys.argv[1]))))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import gymnasium as gym
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from agents.errors import InputError
 from agents.settings import Checked, Count, Natural
@@ -32,6 +32,9 @@ _HOOKS = ("testing_episode", "wants_masks", "expect_mask")  # what else `play_ql
 
 class Trial(Checked):
     """How an agent is tested."""
+
+    # It has none, and with TensorFlow loaded the search for them takes a fifth of a second.
+    model_config = ConfigDict(use_attribute_docstrings=False)
 
     episodes: Annotated[int, Field(ge=1, le=MAX_EPISODES)]
     greedy: bool

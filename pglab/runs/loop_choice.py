@@ -17,7 +17,7 @@ _SKIPS = {
 }
 
 
-class Run(Protocol):
+class Request(Protocol):
     """The part of a config that decides it."""
 
     @property
@@ -33,7 +33,7 @@ class Run(Protocol):
     def loop(self) -> LoopName | None: ...
 
 
-def choose_loop(config: Run) -> LoopName:
+def choose_loop(config: Request) -> LoopName:
     loops = catalogue.entry(config.agent).loops
     if parent := catalogue.parent_of(config.agent):
         loops = tuple(loop for loop in loops if loop in catalogue.entry(parent).loops)
@@ -55,7 +55,7 @@ def choose_loop(config: Run) -> LoopName:
     return config.loop or next(loop for loop in loops if ported or loop != "compiled")
 
 
-def skipped(config: Run, loop: LoopName) -> str:
+def skipped(config: Request, loop: LoopName) -> str:
     """The user's own methods that a loop would not call, in words."""
     cls = catalogue.own_class(config.agent)
     own = overridden(cls, *_SKIPS[loop]) if cls else []

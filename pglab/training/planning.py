@@ -133,8 +133,6 @@ def plan(
         init = init if isinstance(init, Init) else Init(init)
         shape = init.settings(type(planned.agent_settings()), given["settings"])
         layers.append({"settings": shape, "init": init.origin.model_dump()})
-    if has_images(observations.space):
-        threads.use_all()  # now, so that the run's other processes get as many
     builds_its_own = own_class and overridden(own_class, "build_network")
     sees = has_images(observations.space) and not (is_whole or builds_its_own)
     if sees:
@@ -150,6 +148,8 @@ def plan(
         _require_effect(layer, planned, is_discrete(example))
 
     loop, agent_settings = choose_loop(planned), planned.agent_settings()
+    # Now, so that the run's other processes get as many threads.
+    threads.suit(agent_settings, has_images(observations.space))
     # The compiled loop keeps room for the longest episode. The others take room as one grows.
     limit = task.time_limit or 1
     agent_settings.require_room(sizes, limit if loop == "compiled" or limit <= _LIKELY_LIMIT else 1)
