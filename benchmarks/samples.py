@@ -9,7 +9,10 @@ from pglab.envs import PORTS
 from pglab.text import text_table
 
 AGENTS = ["trpo", "ppo-clip", "a2c"]
-FIRST_SEED = {("ppo-clip", "Pendulum-v1"): 5}  # an earlier preset fell short on those below it
+# Earlier presets fell short on seeds 0 to 4 of these, and were changed, so they take the next five.
+FIRST_SEED = dict.fromkeys(
+    [("ppo-clip", "Pendulum-v1"), ("a2c", "Acrobot-v1"), ("a2c", "Pendulum-v1")], 5
+)
 
 
 def within(budget: int, agent: str, env: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pglab.analysis.comparison import compare
     from pglab.analysis.evaluation import evaluate
     from pglab.analysis.watching import watch
+    from pglab.course.grading import grade as grade
     from pglab.exporting.export import export
     from pglab.listing import listing
     from pglab.model_based.beam import BeamSearchAgent
@@ -36,6 +37,7 @@ _SOURCES = {
     "configure": "runtime.configure",
     "evaluate": "analysis.evaluation.evaluate",
     "export": "exporting.export.export",
+    "grade": "course.grading.grade",
     "list": "listing.listing",
     "load_agent": "runs.folder.load_agent",
     "plan": "training.planning.plan",
@@ -45,7 +47,8 @@ _SOURCES = {
     "watch": "analysis.watching.watch",
 }
 
-# Without `list`, which a star import must not put in place of Python's own.
+# Without `list`, which a star import must not put in place of Python's own, or `grade`,
+# which needs an extra.
 __all__ = [
     "BeamSearchAgent",
     "FittedValueAgent",

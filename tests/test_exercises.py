@@ -1,5 +1,6 @@
 """Each exercise's check passes its solution, and names the mistakes that readers make."""
 
+import ast
 import inspect
 import re
 import runpy
@@ -17,7 +18,7 @@ SOLUTIONS = {
     name: function
     for file in (ROOT / "notebooks" / "solutions").glob("*.py")
     for name, function in runpy.run_path(str(file)).items()
-    if inspect.isfunction(function)
+    if name in EXERCISES
 }
 
 # Each mistake is an edit of the solution's source: (what it says, what a reader wrote, diagnosis).
@@ -32,12 +33,16 @@ MISTAKES = {
         ("return ", "return rewards + gamma * chain @ rewards #", "one step"),
     ],
     "advantages": [
-        ("policy * q", "q / 2", "plain mean"),
+        ("policy * q", "q / q.shape[1]", "plain mean"),
         ("np.sum(policy * q", "np.max(q", "best action"),
         (", keepdims=True", "", "wrong axis"),
     ],
     "softmax_score": [
-        ("return ", "return (p := probabilities)[action] * (np.eye(3)[action] - p) #", "log is"),
+        (
+            "return ",
+            "return (p := probabilities)[action] * (np.eye(len(p))[action] - p) #",
+            "log is",
+        ),
         ("[action] - probabilities", "[action] * (1 - probabilities)", "other logits"),
         ("[action] - probabilities", "[action]", "denominator is missing"),
     ],
@@ -53,11 +58,12 @@ MISTAKES = {
     "gaussian_score": [
         ("z / std,", "z,", "variance"),
         ("z**2 - 1", "z**2", "normalising"),
+        ("z / std,", "(action - mean) / (2 * std),", "on another"),
         ("z**2 - 1", "(z**2 - 1) / std", "not in log std"),
     ],
     "reward_to_go": [
         ("gamma * later", "later", "discount is missing"),
-        ("return to_go", "return np.full(3, to_go[0])", "whole return"),
+        ("return to_go", "return np.full(len(to_go), to_go[0])", "whole return"),
         ("rewards[t] + gamma * later", "gamma**t * rewards[t] + later", "episode's start"),
         ("reversed(", "(", "forwards"),
         ("return to_go", "return to_go[::-1]", "reverse order"),
@@ -77,12 +83,15 @@ MISTAKES = {
         ("minimum(ratio *", "minimum(clipped *", "minimum is missing"),
         ("clipped * advantages", "ratio * advantages", "Nothing is clipped"),
         ("ratio * advantages, clipped * advantages)", "ratio, clipped) * advantages", "ratios"),
+        ("1 - clip", "0.0", "lower clip"),
+        ("1 + clip", "1e9", "upper clip"),
         ("tf.exp(log_probs -", "(log_probs /", "ratio of logs"),
         ("tf.stop_gradient", "", "stop-gradient is missing: `old_log_probs`"),
     ],
     "natural_step": [
         ("return ", "return x #", "scale it"),
         ("2 * delta", "delta", "2 is missing"),
+        ("2 * delta", "1", "whatever delta is"),
         ("np.linalg.solve(fisher, gradient)", "gradient", "plain gradient"),
     ],
     "td_target": [
@@ -158,6 +167,16 @@ MISTAKES = {
         ("(c * ", "(", "factor c"),
         ("gaussian - np.log", "gaussian + np.log", "Divide it"),
     ],
+    "next_belief": [
+        ("(belief @ chain)", "belief", "Apply the chain"),
+        ("belief @ chain", "chain @ belief", "transposed"),
+        (" * emissions[:, observation]", "", "not used"),
+        (" / weighted.sum()", "", "sum to 1"),
+    ],
+    "stack_frames": [
+        ("np.zeros(depth) if ended[t] else ", "", "reach the next"),
+        ("return stacks", "return np.flip(stacks, 1)", "come last"),
+    ],
 }
 
 
@@ -181,7 +200,7 @@ def test_every_exercise_has_a_solution_and_mistakes():
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_solution_passes(name):
     assert repr(check(SOLUTIONS[name])) == "Correct."
-    assert list(inspect.signature(SOLUTIONS[name]).parameters) == list(EXERCISES[name].arguments)
+    assert list(inspect.signature(SOLUTIONS[name]).parameters) == list(EXERCISES[name].example)
 
 
 @pytest.mark.parametrize("name", EXERCISES)
@@ -193,6 +212,78 @@ def test_each_mistake_is_named(name):
         assert diagnosis in verdict.advice
         said += verdict.advice
     assert [message for message in EXERCISES[name].mistakes if message not in said] == []
+
+
+SWAPS = {
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Div,
+    ast.Div: ast.Mult,
+    ast.Pow: ast.Mult,
+    ast.FloorDiv: ast.Mod,
+    ast.MatMult: ast.Mult,
+}
+
+
+def mutations(node, arguments):
+    """Each small slip that could be made in one expression."""
+    match node:
+        case ast.BinOp(left, operator, right):
+            yield from (left, right, ast.BinOp(left, SWAPS[type(operator)](), right))
+        case ast.UnaryOp(_, operand):
+            yield operand
+        case ast.Compare(left, _, right):
+            yield ast.Compare(left, [ast.NotEq()], right)
+        case ast.Call(_, [only], []):
+            yield only
+        case ast.Constant(float() | int() as number) if not isinstance(number, bool):
+            yield from (ast.Constant(number + 1), ast.Constant(number - 1))
+        case ast.Name(name, ast.Load()) if name in arguments:
+            yield from (ast.Name(other, ast.Load()) for other in arguments if other != name)
+            yield ast.Constant(arguments[name])  # as if copied from a message
+
+
+def mutants(name):
+    source = ast.unparse(ast.parse(inspect.getsource(SOLUTIONS[name])))
+    lines = source.splitlines()
+    for node in ast.walk(ast.parse(source)):
+        for other in mutations(node, EXERCISES[name].example):
+            line = lines[node.lineno - 1]
+            line = f"{line[: node.col_offset]}({ast.unparse(other)}){line[node.end_col_offset :]}"
+            yield line.strip(), "\n".join([*lines[: node.lineno - 1], line, *lines[node.lineno :]])
+
+
+# These mutants mean the same as their solutions: no eigenvalue is above 1, and the lengths agree.
+HARMLESS = ["values - (2)", "np.eye(len((rewards)))", "len((terminated))"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", EXERCISES)
+def test_no_mutant_of_a_solution_passes(name):
+    outcomes = {}
+    for line, source in mutants(name):
+        namespace = {"np": np, "tf": tf}
+        exec(source, namespace)
+        outcomes[line] = check(namespace[name]).outcome
+    assert len(outcomes) > 5
+    passed = [line for line, outcome in outcomes.items() if outcome != "not yet"]
+    assert [line for line in passed if not any(same in line for same in HARMLESS)] == []
+
+
+def test_the_answer_in_a_message_cannot_be_pasted_in():
+    told = check(named("leave_one_out", lambda returns: 0 * returns)).advice
+    answer = ast.literal_eval(re.search(r"should be (\[.*?\])", told)[1])
+    verdict = check(named("leave_one_out", lambda returns: np.resize(answer, len(returns))))
+    assert verdict.outcome == "not yet"
+    assert "should be" not in verdict.advice
+
+
+def test_a_right_answer_may_use_gather():
+    def reinforce_loss(log_probs, returns, valid):
+        rows = tf.gather(log_probs, tf.range(len(log_probs)))
+        return -tf.reduce_mean(returns * tf.reduce_sum(valid * rows, axis=0))
+
+    assert check(reinforce_loss).outcome == "correct"
 
 
 @pytest.mark.parametrize("name", EXERCISES)

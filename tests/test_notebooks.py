@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from pglab import course
-from pglab.course.exercises import EXERCISES
+from pglab.course.checking import TASKS
 from tests.helpers import ROOT, python
 
 FOLDER = ROOT / "notebooks"
@@ -40,7 +40,9 @@ def assert_executed_cleanly(path):
         assert output.get("name") != "stderr", output.text
         texts.append(output.get("text") or output.data.get("text/plain", ""))
     assert [text for text in texts if MACHINE_PATH.search(text) or str(ROOT) in text] == []
-    assert sum(text.startswith("Not attempted") for text in texts) == len(exercises(path))
+    assert not any(text.startswith("Correct") for text in texts), "it holds a solution"
+    unsolved = "Not yet" if "silent-bugs" in str(path) else "Not attempted"
+    assert sum(text.startswith(unsolved) for text in texts) == len(exercises(path))
 
 
 @pytest.mark.slow
@@ -75,7 +77,7 @@ def test_source_is_the_code_that_runs():
 
 
 def test_each_exercise_is_set_once():
-    assert sorted(name for path in NOTEBOOKS for name in exercises(path)) == sorted(EXERCISES)
+    assert sorted(name for path in NOTEBOOKS for name in exercises(path)) == sorted(TASKS)
 
 
 def test_together_they_are_small():

@@ -15,7 +15,7 @@ import tyro
 from pglab import catalogue
 from pglab.cli.flags import hyperparameters, hyperparameters_of
 from pglab.cli.training import resume, sweep, train
-from pglab.cli.using import compare, evaluate, export, list_, watch
+from pglab.cli.using import compare, evaluate, export, grade, list_, watch
 from pglab.runtime import configure, short_errors
 
 
@@ -45,7 +45,15 @@ def main() -> None:
         sys.path.append(os.fspath(Path.cwd()))
     with short_errors():
         training = _with_settings(train, words), resume, _with_settings(sweep, words)
-        verbs: list[Callable[..., Any]] = [*training, evaluate, compare, watch, export, list_]
+        verbs: list[Callable[..., Any]] = [
+            *training,
+            evaluate,
+            compare,
+            watch,
+            export,
+            grade,
+            list_,
+        ]
         tyro.extras.subcommand_cli_from_dict(
             {verb.__name__.rstrip("_"): verb for verb in verbs},
             prog="pglab",

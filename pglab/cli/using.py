@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -147,6 +148,28 @@ def export(
     from pglab.exporting.export import export
 
     print(f"saved {export(folder, out, formats=formats, best=best)}")
+
+
+def grade(
+    folder: Folder,
+    out: Annotated[Path, arg(metavar="FILE")] = Path("grades.csv"),
+    seconds: float = 600,
+) -> None:
+    """Run students' notebooks and write their verdicts to a CSV. This runs their code.
+
+    Args:
+        folder: The notebooks, at any depth. They run with all of your rights.
+        out: A new file, with a row for each notebook.
+        seconds: How long one cell or one check may take.
+    """
+    configure()
+    from pglab.envs.making import missing_extra
+
+    if not (find_spec("nbclient") and find_spec("ipykernel")):
+        raise missing_extra("grading", "notebooks")
+    from pglab.course.grading import grade
+
+    print(f"saved {grade(folder, out, seconds)}")
 
 
 def list_() -> None:

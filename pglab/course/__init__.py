@@ -1,8 +1,10 @@
 """What the notebooks need that is no algorithm. Only `pglab.course.tabular` loads TensorFlow."""
 
 from pglab.analysis.plots import COLOURS, INK
+from pglab.course.agent_check import check_agent
+from pglab.course.checking import check
+from pglab.course.diagrams import draw_actor_critic, draw_interaction, draw_mdp, draw_workers
 from pglab.course.display import animation, source, table
-from pglab.course.exercises import check
 from pglab.course.figures import band, bars, dots, legend_below, panels, returns_by_step, use_style
 from pglab.course.pictures import draw_acrobot, draw_lake
 
@@ -23,9 +25,14 @@ __all__ = [
     "band",
     "bars",
     "check",
+    "check_agent",
     "dots",
     "draw_acrobot",
+    "draw_actor_critic",
+    "draw_interaction",
     "draw_lake",
+    "draw_mdp",
+    "draw_workers",
     "legend_below",
     "panels",
     "returns_by_step",

@@ -77,13 +77,16 @@ def band(axes: Axes, x: ArrayLike, runs: ArrayLike, label: str, colour: str | No
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
 
 
-def dots(axes: Axes, groups: Mapping[str, ArrayLike]) -> None:
-    """A row for each group, with a dot for each value and a bar at their median."""
+def dots(
+    axes: Axes, groups: Mapping[str, ArrayLike], middle: Any = np.median, name: str = "Median"
+) -> None:
+    """A row for each group, with a dot for each value and a bar, called `name`, at its `middle`."""
     for row, group in enumerate(groups.values()):
         values = np.asarray(group, float)
         offsets = np.linspace(-0.2, 0.2, len(values))  # so that equal values all show
         axes.plot(values, row + offsets, "o", ms=4.5, alpha=0.8, color=COLOURS[row % len(COLOURS)])
-        axes.vlines(np.median(values), row - 0.32, row + 0.32, color=INK, linewidth=1.5)
+        axes.vlines(middle(values), row - 0.32, row + 0.32, color=INK, linewidth=1.5)
+    axes.plot([], [], "|", color=INK, ms=12, mew=1.5, label=name)
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set_ylim(len(groups) - 0.4, -0.6)
     axes.locator_params(axis="x", nbins=5)
