@@ -93,7 +93,7 @@ def test_their_links_lead_to_files():
 def test_the_notes_page_cites_code_and_tests_that_exist():
     page = (ROOT / "docs" / "notes.md").read_text("utf-8")
     names = re.findall(r"`((?:agents|pglab|play)\.[\w.]+)`", page)
-    tests = re.findall(r"\[`(test_\w+)`\]\(\.\./(tests/\w+\.py)\)", page)
+    tests = re.findall(r"\[`(test_\w+)`\]\(\.\./(\w+/\w+\.py)\)", page)
     assert names
     assert len(tests) == page.count("`test_") > 0
     for name in names:
