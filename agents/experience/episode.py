@@ -45,7 +45,7 @@ class Episode:
         x = self._encoded(observation)
         mask = self._mask(observation, self._offered) if mask is None else mask
         if mask is None and not self._agent.x_layout.extras:
-            return x  # type: ignore[no-any-return]
+            return x
         self._decided = self._joined(x, mask)
         return self._decided
 

@@ -58,7 +58,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
         cls, change = known[name]
         study = pglab.train(cls, env, **options, **merged(settings, change))
         test = pglab.evaluate(study, env, episodes=32 if env in PORTS else 8, greedy=True)
-        scores[name] = [seed.mean for seed in test.seeds.values()]
+        scores[name] = [seed["mean"] for seed in test.to_dict()["seeds"].values()]
     return {"scores": scores}
 
 

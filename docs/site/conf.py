@@ -1,5 +1,6 @@
 """Sphinx's settings. The site's pages are the project's own Markdown files and notebooks."""
 
+import inspect
 import shutil
 from pathlib import Path
 
@@ -23,7 +24,6 @@ default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
-viewcode_follow_imported_members = True
 
 html_theme, html_title = "furo", "pglab"
 html_math_renderer = "mathml"
@@ -60,6 +60,11 @@ def write_equation(writer, node):
     raise nodes.SkipNode
 
 
+def is_left_out(app, kind, name, member, skip, options):
+    """A method with nothing to say of itself. The reference still lists each class and setting."""
+    return True if kind == "class" and inspect.isfunction(member) and not member.__doc__ else None
+
+
 def add_index(app, error):
     if error is None:
         shutil.copy(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
@@ -68,4 +73,5 @@ def add_index(app, error):
 def setup(app):
     app.add_html_math_renderer("mathml", (write_equation, None), (write_equation, None))
     app.connect("source-read", add_contents)
+    app.connect("autodoc-skip-member", is_left_out)
     app.connect("build-finished", add_index)

@@ -94,13 +94,14 @@ def draw_mdp(mdp: MDP) -> None:
     places, in_a_row = _places(mdp)
     low, high = places.min(axis=0) - [1.3, 1.3], places.max(axis=0) + np.array([1.3, 1.3])
     axes = _canvas((low[0], high[0]), (low[1], high[1]), min(10.0, high[0] - low[0]))
-    for s, place in enumerate(places):
-        axes.add_patch(Circle(place, _RADIUS, facecolor="#f4f4f4", edgecolor=INK))
+    for s, (x, y) in enumerate(places):
+        axes.add_patch(Circle((x, y), _RADIUS, facecolor="#f4f4f4", edgecolor=INK))
         name = mdp.state_names[s] if mdp.state_names else str(s)
-        axes.text(*place + np.array([0, 0.12]), name, ha="center", va="center", color=INK)
-        for a, x in enumerate((np.arange(mdp.actions) - (mdp.actions - 1) / 2) * 0.34):
-            reward, at = f"{mdp.rewards[s, a]:zg}", place + np.array([x, -0.14])
-            axes.text(*at, reward, ha="center", va="center", color=COLOURS[a], weight="bold")
+        axes.text(x, y + 0.12, name, ha="center", va="center", color=INK)
+        for a, reward in enumerate(mdp.rewards[s]):
+            across = x + 0.34 * (a - (mdp.actions - 1) / 2)
+            style: dict[str, Any] = {"color": COLOURS[a], "weight": "bold"}
+            axes.text(across, y - 0.14, f"{reward:zg}", ha="center", va="center", **style)
     for s, a, to in np.argwhere(mdp.outcomes):
         chance, side = mdp.outcomes[s, a, to], 1 - 2 * (a % 2)  # the first action keeps to the top
         if to == mdp.states:
