@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import pglab
-from agents import InputError, memory_limits
+from agents import InputError, memory_limits, threads
 from agents.errors import require_memory
 from agents.storage.archive import replacing
 from pglab import runtime
@@ -179,3 +179,17 @@ def test_the_signal_to_stop_keeps_no_file_open_for_windows_to_lock():
         assert local.stop.path not in {file.path for file in psutil.Process().open_files()}
         assert not local.stop.is_set()
     assert local.stop.is_set()
+
+
+@pytest.mark.parametrize(
+    ("units", "own", "expected"),
+    [(64, None, "1"), (256, None, "4"), (999, None, "8"), (256, "3", "3")],
+)
+def test_wide_layers_get_more_threads_unless_told(units, own, expected, variables, monkeypatch):
+    variables.update({threads.VARIABLE: own} if own else {})
+    monkeypatch.setattr(threads, "_chosen_here", False)
+    monkeypatch.setattr(threads, "allowed_cores", lambda: range(8))
+    monkeypatch.setattr("tensorflow.config.threading.set_intra_op_parallelism_threads", id)
+    threads.start_with_one()
+    pglab.plan("sac", "Pendulum-v1", batch_size=256, critic_kwargs={"hidden_sizes": [units] * 2})
+    assert variables[threads.VARIABLE] == expected

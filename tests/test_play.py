@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from play import play_qlearning
+from tests.helpers import small
 from tests.probes import Probe, counter, endless_reward
 
 
@@ -87,3 +88,12 @@ def test_render_prints_a_text_environment(capsys):
 def test_a_nan_reward_is_an_error_in_testing_too():
     with pytest.raises(ValueError, match="reward is NaN"):
         play_qlearning(Probe(pay=lambda env, action: np.nan), Reader())
+
+
+def test_an_observation_that_is_changed_in_place_is_read_afresh():
+    agent = small("a2c", gym.make("CartPole-v1"))
+    observation = np.zeros(4)
+    agent.perceive(observation)[:] = 9  # nor may a caller's change to x come back
+    assert agent.perceive(observation).tolist() == [0, 0, 0, 0]
+    observation[2] = 1
+    assert agent.perceive(observation).tolist() == [0, 0, 1, 0]

@@ -105,6 +105,19 @@ def test_next_values_from_the_following_steps_are_the_critics_own(steps, envs, c
     np.testing.assert_allclose(found.numpy()[~terminated], 2 * next_x[~terminated], rtol=1e-6)
 
 
+@pytest.mark.slow
+def test_next_values_leave_a_long_rollouts_update_as_it_was(monkeypatch):
+    def trained(allowed):
+        monkeypatch.setattr(shortcuts, "ALLOWED", allowed)
+        env = gym.make("Acrobot-v1", max_episode_steps=30)  # so that many episodes are cut
+        agent = small("ppo", env, n_steps=1024, minibatch_size=512)
+        while not agent.updates:
+            play_qlearning(env, agent, train=True, seed=len(agent.buffer.rows))
+        return weights(agent)
+
+    np.testing.assert_allclose(trained({"next values"}), trained(set()), atol=1e-5)
+
+
 def test_one_kernel_runs_once_and_never_for_ever():
     count = tf.Variable(0.0)
     run = tf.function(lambda x: as_one_kernel(lambda: count.assign_add(1.0)[None], x, 1))

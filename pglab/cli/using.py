@@ -162,7 +162,6 @@ def grade(
         out: A new file, with a row for each notebook.
         seconds: How long one cell or one check may take.
     """
-    configure()
     from pglab.envs.making import missing_extra
 
     if not (find_spec("nbclient") and find_spec("ipykernel")):
