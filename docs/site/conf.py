@@ -67,7 +67,7 @@ def is_left_out(app, kind, name, member, skip, options):
 
 def add_index(app, error):
     if error is None:
-        shutil.copy(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
+        shutil.copy(Path(app.outdir, f"{app.config.root_doc}.html"), Path(app.outdir, "index.html"))
 
 
 def setup(app):
