@@ -101,7 +101,7 @@ def with_error(scores: list[float], digits: int = 1) -> str:
 def against(scores: list[float], target: float) -> str:
     if fmean(scores) >= target:
         return "yes"
-    return "**no**" + ", within the error" * bool(fmean(scores) + stats.sem(scores) >= target)
+    return "**no**" + ", within the error" * bool(fmean(scores) + stats.sem(scores) > target - 1e-9)
 
 
 def against_best(result: dict[str, Any]) -> list[str]:
