@@ -12,7 +12,7 @@ VARIABLE = "TF_NUM_INTRAOP_THREADS"
 # The variables that can change TensorFlow's arithmetic, down to its rounding.
 NUMERICS = ("XLA_FLAGS", "TF_ENABLE_ONEDNN_OPTS", VARIABLE, "TF_NUM_INTEROP_THREADS")
 
-_PRODUCTS_FOR_A_THREAD = 4_000_000  # in one layer. With fewer, the hand-over costs what it saves.
+_PRODUCTS_FOR_A_THREAD = 4_000_000  # in one layer. With fewer, a thread gains little.
 
 _chosen_here = False
 
