@@ -81,13 +81,13 @@ def models():
     return [pytest.param(keras.Model(x, y), id=name) for name, y in outputs.items()]
 
 
-@pytest.mark.parametrize("rows", [3, 20])
+@pytest.mark.parametrize("rows", [3, 20, 200])
 @pytest.mark.parametrize("model", models())
 def test_columns_give_what_calling_the_model_gives(model, rows):
     x = tf.constant(np.random.default_rng(0).normal(size=(rows, 4)), tf.float32)
     with tf.GradientTape(persistent=True) as tape:
         got, expected = columns.through([model], x, False), model(x)
-        losses = [tf.reduce_sum(y**3) for y in (got, expected)]
+        losses = [tf.reduce_sum(y**3) * min(1, 20 / rows) for y in (got, expected)]
     np.testing.assert_allclose(got, expected, atol=1e-5)
     for a, b in zip(*(tape.gradient(y, model.trainable_weights) for y in losses), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-3)

@@ -17,6 +17,7 @@ _POINTWISE = [
     for name in ("linear", "relu", "tanh", "elu", "silu", "gelu", "sigmoid", "leaky_relu")
 ]
 _FEW = 8  # samples. As columns they would not fill a vector, so each is computed by itself.
+_MANY = 128  # samples. With fewer, transposing a kernel costs more than it saves.
 
 
 def through(layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
@@ -30,7 +31,7 @@ def through(layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
             y = layer.activation(tf.concat(rows, axis=0) + layer.bias)
         else:
             y, in_columns = y if in_columns else _columns(y), True
-            y = layer.activation(tf.matmul(layer.kernel, y, transpose_a=True) + layer.bias[:, None])
+            y = layer.activation(_product(layer.kernel, y) + layer.bias[:, None])
     y = tf.transpose(y) if in_columns else tf.cast(y, tf.float32)
     return tf.reshape(y, [*x.shape[:-1], *y.shape[1:]])
 
@@ -76,6 +77,15 @@ def _chain(model: Any) -> list[Any] | None:
 
 def _takes_only_inputs(layer: Any) -> bool:
     return is_plain_dense(layer) or list(inspect.signature(layer.call).parameters)[1:] == []
+
+
+def _product(kernel: Any, columns: tf.Tensor) -> tf.Tensor:
+    """The kernel's transpose, times the columns."""
+    if columns.shape[1] < _MANY or kernel.shape[1] == 1:
+        return tf.matmul(kernel, columns, transpose_a=True)
+    # XLA's fastest product takes no transposed factor. With zeros added, it cannot see that one.
+    zeros = tf.stop_gradient(0.0 * tf.reshape(kernel, kernel.shape[::-1]))
+    return tf.matmul(tf.transpose(kernel) + zeros, columns)
 
 
 def _columns(rows: tf.Tensor) -> tf.Tensor:
