@@ -47,8 +47,7 @@ _SOURCES = {
     "watch": "analysis.watching.watch",
 }
 
-# Without `list`, which a star import must not put in place of Python's own, or `grade`,
-# which needs an extra.
+# Without `list`, which a star import must not put in place of Python's own.
 __all__ = [
     "BeamSearchAgent",
     "FittedValueAgent",
@@ -58,6 +57,7 @@ __all__ = [
     "configure",
     "evaluate",
     "export",
+    "grade",
     "load_agent",
     "plan",
     "resume",

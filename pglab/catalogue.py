@@ -16,6 +16,7 @@ from agents.subclassing.overrides import (
     draws_its_own_noise,
     is_the_librarys,
     learns_by_itself,
+    replaces_update,
     users_classes,
 )
 from pglab.envs import PORTS, atari
@@ -204,7 +205,7 @@ def _inherited(values: dict[str, Any], cls: Any) -> dict[str, Any]:
         fields &= set(OUTSIDE_UPDATE)
     if draws_its_own_noise(cls):
         fields -= {"noise_correlation", "correlation_steps"}
-    if any("update" in vars(base) for base in users_classes(cls)):
+    if replaces_update(cls):
         fields -= {"refresh_advantages"}  # which only the library's `update` is sure to heed
     if not fields >= {"envs", "n_steps"}:
         values = {**values, "suits_budget": False}

@@ -73,6 +73,7 @@ class Reinforce:
             goes_on = {"through": 1, "no bootstrap": 0}.get(self.fault, not ended[t])
             returns[t] = r[t] + goes_on * self.gamma * returns[t + 1]
         mistaken = {"shifted": returns[1:], "reversed": returns[-2::-1], "sign": -returns[:-1]}
+        mistaken["own baseline"] = returns[:-1] - returns[:-1].mean()
         hidden = np.tanh(s @ self.first)
         pull = mistaken.get(self.fault, returns[:-1])[:, None] * (
             np.eye(2)[a] - softmax(hidden @ self.last)

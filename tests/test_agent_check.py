@@ -57,6 +57,7 @@ def test_a_sound_agent_passes(cls, options):
         slow(Reinforce, "no bootstrap", said.NO_BOOTSTRAP),
         slow(Reinforce, "shifted", said.WRONG_STEP),
         slow(Reinforce, "reversed", said.WRONG_STEP),
+        slow(Reinforce, "own baseline", said.WRONG_STEP),
         slow(partial(Reinforce, batch=10), "through", said.THROUGH_AN_ENDING),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)[:16]),

@@ -124,7 +124,12 @@ def test_methods_that_pass_the_noise_on_keep_the_correlation():
         def act(self, observations, noise=None):
             return self.policy(observations).sample(noise)
 
-    assert pglab.plan(Passes, "Taxi-v4").settings["noise_correlation"] == 0.9
+    class Direct(agents.AdvantageActorCriticAgent):
+        def choose(self, x, rng):
+            return self.programs.choose(x, rng)
+
+    for cls in Passes, Direct:
+        assert pglab.plan(cls, "Taxi-v4").settings["noise_correlation"] == 0.9
 
 
 def test_an_a3c_workers_correlation_falls_with_the_steps_of_all_workers():
@@ -145,6 +150,14 @@ def test_an_update_that_keeps_the_rollout_to_itself_refuses_fresh_advantages():
     assert (
         "refresh_advantages" not in pglab.plan(Own, "Taxi-v4", preset="mujoco", clip=0.2).settings
     )
+
+
+def test_an_update_that_calls_its_parents_keeps_the_presets_fresh_advantages():
+    class Watches(agents.PPOAgent):
+        def update(self, rollout):
+            return super().update(rollout) | {"reward": tf.reduce_mean(rollout.rewards)}
+
+    assert pglab.plan(Watches, "Taxi-v4", preset="mujoco").settings["refresh_advantages"]
 
 
 @pytest.mark.parametrize("refresh", [False, True])

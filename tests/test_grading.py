@@ -1,6 +1,7 @@
 """`pglab grade`, on a class whose notebooks do all that students' notebooks do."""
 
 import csv
+import sys
 
 import nbformat
 import pytest
@@ -19,7 +20,7 @@ CLASS = {
         "def td_target(*_):\n    return ...",
     ],
     "late/王.ipynb": ["while True:\n    print('again')", RIGHT, "1 / 0", "def td_target(:"],
-    "crash.ipynb": ["import os", "def follow(*_):\n    os._exit(1)", OTHER],
+    "crash.ipynb.txt": ["import os", "def follow(*_):\n    os._exit(1)", OTHER],
 }
 
 
@@ -45,7 +46,7 @@ def test_each_notebook_gets_its_row_whatever_the_others_do(tmp_path):
         "right.ipynb": ("2", "correct", "correct"),
         "'=cheat().ipynb": ("0", "not yet", "not attempted"),
         "late/王.ipynb": ("1", "correct", "error"),
-        "crash.ipynb": ("1", "crashed", "correct"),
+        "crash.ipynb.txt": ("1", "crashed", "correct"),
         "essay.ipynb": ("0", "missing", "missing"),
     }
     assert rows["late/王.ipynb"]["notes"] == "cell 1 hung"
@@ -62,3 +63,9 @@ def test_it_keeps_earlier_grades_and_names_a_wrong_folder(tmp_path):
     with pytest.raises(InputError, match="already exists"):
         pglab.grade(tmp_path, tmp_path / "grades.csv")
     assert (tmp_path / "grades.csv").read_text() == "mine"
+
+
+def test_without_its_extra_it_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nbclient", None)
+    with pytest.raises(InputError, match=r"pip install '.\[notebooks\]'"):
+        pglab.grade(tmp_path)

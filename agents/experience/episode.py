@@ -22,7 +22,6 @@ class Episode:
         self._offered = UNKNOWN  # the mask of the newest observation
         self._offered_before = UNKNOWN
         self._decided: Array | None = None  # the x of the latest decision
-        self._latest: tuple[object, Array] = None, np.empty(0)  # an observation, and its encoding
         self._masks_inside = masks.is_in_observation(agent.observation_space)
 
     def noise(self, steps: int, envs: int, ahead: int = 0) -> Array:
@@ -42,7 +41,7 @@ class Episode:
 
     def perceive(self, observation: Any, mask: Any) -> Array:
         """x, for a decision."""
-        x = self._encoded(observation)
+        x: Array = self._agent.programs.encode(observation)
         mask = self._mask(observation, self._offered) if mask is None else mask
         if mask is None and not self._agent.x_layout.extras:
             return x
@@ -58,7 +57,8 @@ class Episode:
     ) -> list[Array]:
         """x as it was when the agent decided, and the x that follows."""
         agent = self._agent
-        x, next_x = self._encoded(observation), self._encoded(next_observation, "next observation")
+        x = agent.programs.encode(observation)
+        next_x = agent.programs.encode(next_observation, "next observation")
         if next_mask is None:
             next_mask = self._mask(next_observation, self._offered)
         if next_mask is None and not agent.x_layout.extras:
@@ -85,15 +85,6 @@ class Episode:
 
     def forget_masks(self) -> None:
         self._offered = self._offered_before = UNKNOWN
-
-    def _encoded(self, observation: Any, what: str = "observation") -> Array:
-        """A next observation comes back twice, in `decide` and in `learn`, but is checked once."""
-        if type(observation) is not np.ndarray or observation.dtype.hasobject:
-            return self._agent.observations.encode(observation, what)  # type: ignore[no-any-return]
-        content = observation.dtype, observation.shape, observation.tobytes()
-        if content != self._latest[0]:
-            self._latest = content, self._agent.observations.encode(observation, what).copy()
-        return self._latest[1].copy()
 
     def _mask(self, observation: Any, offered: Any) -> Any:
         if offered is not UNKNOWN:

@@ -116,6 +116,14 @@ def learns_by_itself(cls: type) -> bool:
     return bool(trains) and not updates
 
 
+def replaces_update(cls: type) -> bool:
+    """Whether it has an `update` that goes through the samples itself, not by its parent's."""
+    own = users_classes(cls)
+    return "for_each_minibatch" in names_reached(own, "update") or any(
+        "update" in vars(base) and not _calls_parent(base, "update") for base in own
+    )
+
+
 def _calls_parent(cls: type, method: str) -> bool:
     own = next(vars(base)[method] for base in cls.__mro__ if method in vars(base))
     return inspect.isfunction(own) and method in _mentioned(inspect.unwrap(own).__code__)

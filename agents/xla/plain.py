@@ -41,6 +41,11 @@ class Programs:
         """V of each next observation, [time, envs]. `values` are the observations' own."""
         return self.agent.value(rollout.next_observations)
 
+    def encode(self, observation: Any, what: str = "observation") -> Array:
+        """One observation, checked and flat."""
+        encoded: Array = self.agent.observations.encode(observation, what)
+        return encoded
+
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         samples: Array = self.acting(np.asarray(x, np.float32), self.noise(len(x), rng)).numpy()
         return samples

@@ -7,6 +7,7 @@ one kernel     a small update as a single kernel, with no hand-over between its 
 acting ahead   the next action drawn in the update's own call, which halves the calls
 LiteRT         a small policy sampled outside TensorFlow, whose every call is slow to start
 next values    V of a next observation taken from the step that follows it
+checked once   an observation that `learn` has checked is not checked again, in `decide` or after
 cache          compiled programs kept on disk; `pglab.configure` turns this one on
 """
 
@@ -28,6 +29,7 @@ from agents.xla.next_values import from_following_steps
 from agents.xla.plain import Programs
 
 ALLOWED = {"columns", "packed", "one kernel", "acting ahead", "LiteRT", "next values"}
+ALLOWED |= {"checked once"}
 
 _SMALL_BATCH = 64  # steps. In a larger one, the arithmetic outweighs the hand-overs.
 _LARGE_BATCH = 1024  # steps. On fewer, a pass of the critic is too quick to be worth saving.
@@ -46,6 +48,7 @@ class Shortcuts(Programs):
         self._expected: Array | None = None
         self._ready: tuple[bytes, Array] | None = None  # observations, and the samples for them
         self._advanced: tuple[bytes, Array] | None = None  # and the memories that follow them
+        self._encoded: tuple[object, Array] | None = None  # an observation, and its encoding
 
     def through(self, layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
         if "columns" in self._allowed and tf.inside_function() and self.with_xla:
@@ -57,6 +60,16 @@ class Shortcuts(Programs):
         if "next values" in self._allowed and is_worth_it and not self.agent.settings.memory:
             return from_following_steps(self.agent.value, rollout, values)
         return super().next_values(rollout, values)
+
+    def encode(self, observation: Any, what: str = "observation") -> Array:
+        is_numbers = type(observation) is np.ndarray and not observation.dtype.hasobject
+        if not (is_numbers and "checked once" in self._allowed):
+            return super().encode(observation, what)
+        content = observation.dtype, observation.shape, observation.tobytes()
+        known = self._encoded
+        if known is None or known[0] != content:
+            known = self._encoded = content, super().encode(observation, what).copy()
+        return known[1].copy()
 
     def choose(self, x: Array, rng: np.random.Generator | None) -> Array:
         x = np.asarray(x, np.float32)

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -162,10 +161,6 @@ def grade(
         out: A new file, with a row for each notebook.
         seconds: How long one cell or one check may take.
     """
-    from pglab.envs.making import missing_extra
-
-    if not (find_spec("nbclient") and find_spec("ipykernel")):
-        raise missing_extra("grading", "notebooks")
     from pglab.course.grading import grade
 
     print(f"saved {grade(folder, out, seconds)}")

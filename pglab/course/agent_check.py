@@ -55,11 +55,11 @@ class Bench:
         self.episodes = 0
 
     def fault(self) -> str | None:
-        shares = self.trained(probes.bandit(), patient=False)
+        shares = self.trained(probes.bandit(), may_recover=False)
         if _is_unlearned(shares["now"]):
             return SIGN
         if not _is_learned(shares["now"]):
-            echo = self.trained(probes.bandit(), patient=False, kind=EchoEnv)
+            echo = self.trained(probes.bandit(), may_recover=False, kind=EchoEnv)
             return WRONG_STEP if _is_learned(echo["now"]) else NO_LEARNING
         if not _is_learned(self.trained(probes.sequence())["own"]):
             return WRONG_STEP
@@ -73,30 +73,35 @@ class Bench:
             return NO_BOOTSTRAP
         return None if _is_learned(shares["sooner"]) else NO_DISCOUNT
 
-    def trained(self, probe: Probe, patient: bool = True, kind: Any = ProbeEnv) -> Shares:
-        """How an agent chose in the end. One that fails may be unlucky, so another gets a try."""
-        for seed, gives_up in enumerate([True, not patient]):
+    def trained(self, probe: Probe, may_recover: bool = True, kind: Any = ProbeEnv) -> Shares:
+        """How an agent chose in the end. One that fails may be unlucky, so a second gets a try.
+
+        Where rewards come late, a sound agent may be sure and wrong for long, and still recover.
+        There, the second try has all of its steps.
+        """
+        for seed in 0, 1:
             with seeded_globals(seed):
                 env = kind(probe, self._one_hot, seed)
-                shares = self._train(env, self._cls(env, gamma=probe.gamma), gives_up)
+                agent = self._cls(env, gamma=probe.gamma)
+                shares = self._train(env, agent, stop_if_stuck=seed == 0 or not may_recover)
             if _is_learned(every_share(shares)):
                 break
         return shares
 
-    def _train(self, env: ProbeEnv, agent: Any, gives_up: bool) -> Shares:
-        """It stops once it has been right at two looks running, or if it has long been stuck."""
-        right = stuck = looks = 0
-        while right < 2 and not (gives_up and stuck >= 5 and env.steps >= _WARM_UP):
+    def _train(self, env: ProbeEnv, agent: Any, stop_if_stuck: bool) -> Shares:
+        """Train until the agent has been right at two looks running, or its steps are spent."""
+        right = sure = looks = 0  # the first two count looks in a row
+        while True:
             looks += 1
             while min(map(len, env.choices.values())) < looks * _VISITS:
                 play_qlearning(env, agent, train=True)
                 self.episodes += 1
             shares = env.shares(_VISITS)
             right = right + 1 if _is_learned(every_share(shares)) else 0
-            stuck = stuck + 1 if all(abs(s - 0.5) > 0.4 for s in every_share(shares)) else 0
-            if env.steps >= self._steps and not right:
-                break
-        return shares
+            sure = sure + 1 if all(abs(s - 0.5) > 0.4 for s in every_share(shares)) else 0
+            is_stuck = stop_if_stuck and sure >= 5 and env.steps >= _WARM_UP
+            if right == 2 or is_stuck or (env.steps >= self._steps and not right):
+                return shares
 
 
 def _is_learned(shares: list[float]) -> bool:

@@ -2,16 +2,22 @@
 
 import csv
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agents.errors import InputError
 from agents.storage.archive import StrPath, replacing
 from pglab.course.checking import TASKS
-from pglab.course.marking import Marks, mark
+from pglab.envs.making import missing_extra
 from pglab.text import tell
+
+if TYPE_CHECKING:
+    from pglab.course.marking import Marks
 
 SECONDS = 600.0
 MISSING = "missing"
+_ENDINGS = (".ipynb", ".ipynb.txt", ".ipynb.json")  # some browsers add to a download's name
 
 
 def grade(folder: StrPath, out: StrPath = "grades.csv", seconds: float = SECONDS) -> Path:
@@ -20,6 +26,10 @@ def grade(folder: StrPath, out: StrPath = "grades.csv", seconds: float = SECONDS
     This runs the students' code, with all of your rights. A cell that takes more than `seconds`,
     or that kills its process, is left out, and the notebook is run again without it.
     """
+    if not (find_spec("nbclient") and find_spec("ipykernel")):
+        raise missing_extra("grading", "notebooks")
+    from pglab.course.marking import mark
+
     folder, out = Path(folder), Path(out)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
@@ -30,7 +40,7 @@ def grade(folder: StrPath, out: StrPath = "grades.csv", seconds: float = SECONDS
     names = sorted(
         path.relative_to(folder)
         for path in folder.rglob("*")
-        if path.suffix.lower() == ".ipynb" and path.is_file()
+        if path.name.lower().endswith(_ENDINGS) and path.is_file()
     )
     # Jupyter and macOS leave hidden copies.
     names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
@@ -47,7 +57,7 @@ def grade(folder: StrPath, out: StrPath = "grades.csv", seconds: float = SECONDS
     return out
 
 
-def _write(out: Path, marked: dict[str, Marks]) -> None:
+def _write(out: Path, marked: "dict[str, Marks]") -> None:
     tasks = [task for task in TASKS if any(task in marks.outcomes for marks in marked.values())]
     rows: list[Sequence[object]] = [["notebook", "correct", "answers", *tasks, "notes"]]
     for name, marks in marked.items():
