@@ -101,7 +101,8 @@ def with_error(scores: list[float], digits: int = 1) -> str:
 def against(scores: list[float], target: float) -> str:
     if fmean(scores) >= target:
         return "yes"
-    return "**no**" + ", within the error" * bool(fmean(scores) + stats.sem(scores) > target - 1e-9)
+    is_near = len(scores) > 1 and fmean(scores) + stats.sem(scores) > target - 1e-9
+    return "**no**" + ", within the error" * bool(is_near)
 
 
 def against_best(result: dict[str, Any]) -> list[str]:
