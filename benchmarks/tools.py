@@ -80,8 +80,9 @@ def sustained(
 def machine() -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     packages = ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "gymnasium"))
+    cores = len(os.sched_getaffinity(0))
     return (
-        f"Measured on {len(os.sched_getaffinity(0))} cores of "
+        f"Measured on {cores} core{'s' * (cores > 1)} of "
         f"{processor[1] if processor else platform.machine()}, "
         f"with Python {platform.python_version()}, {packages}."
     )
