@@ -176,9 +176,15 @@ def _others() -> list[list[str]]:
 
 def record(reuse: bool = False) -> None:
     """Train the record preset on Acrobot-v1."""
-    job = {"agent": "ppo-clip", "env": "Acrobot-v1", "preset": "record", "seed": 0, "seeds": SEEDS}
-    (result,) = measure([job | {"episodes": 1000, "actions": ["greedy", "sampled"]}], reuse)
+    job: dict[str, Any] = {"agent": "ppo-clip", "env": "Acrobot-v1", "preset": "record", "seeds": 1}
+    job |= {"episodes": 1000, "actions": ["greedy", "sampled"]}
+    seeds = range(5, 5 + SEEDS)  # those below had a say in the preset
+    each = measure([job | {"seed": seed} for seed in seeds], reuse)
+    result: dict[str, Any] = each[0] | {"seeds": SEEDS}
+    result |= {key: [one[key][0] for one in each] for key in ("run_seconds", *job["actions"])}
     row = [f"{result['steps']:,}", _seeds(result), f"{max(result['run_seconds']):.0f}"]
-    row += [with_error(result["greedy"]), with_error(result["sampled"]), *against_best(result)]
-    header = ["steps", "seeds", "seconds", "greedy", "sampled", "best published", "matched"]
+    row += [with_error(result["greedy"]), f"{min(result['greedy']):.1f}"]
+    row += [with_error(result["sampled"]), *against_best(result)]
+    header = ["steps", "seeds", "seconds", "greedy", "worst", "sampled"]
+    header += ["best published", "matched"]
     publish("record", text_table(header, [row]))
