@@ -1,13 +1,11 @@
 """Each verb's time on a small run and on one a hundred times larger."""
 
-import os
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
-from benchmarks.tools import publish, timed, work
+from benchmarks.tools import empty_cache, publish, timed, work
 from pglab.text import text_table
 
 SMALL = 1_000_000
@@ -48,10 +46,10 @@ def commands() -> None:
 def start(turns: int = 5) -> None:
     """Time a short run against the import of TensorFlow: with an empty cache, and from then on."""
     importing = [sys.executable, "-c", "import tensorflow"]
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PGLAB_CACHE=folder):
+    with empty_cache() as folder:
         short = [sys.executable, "-m", "pglab", *SHORT.split()]
         pairs = [
-            [timed(command, cwd=Path(folder)).seconds for command in (short, importing)]
+            [timed(command, cwd=folder).seconds for command in (short, importing)]
             for _ in range(1 + turns)
         ]
     rows = []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.scores import SEEDS, against, measure, with_error
+from benchmarks.scores import SEEDS, against, each_seed, measure, with_error
 from benchmarks.tools import publish
 from pglab.text import text_table
 
@@ -25,9 +25,8 @@ HELD_OUT = {
 
 
 def seeds_of(agent: str, env: str, preset: str, count: int) -> list[dict[str, Any]]:
-    """A job for each seed, so that the cores share them out and `reuse` can add to them."""
-    job = {"agent": agent, "env": env, "preset": preset, "seeds": 1, "episodes": EPISODES}
-    return [job | {"seed": FIRST_SEED + i, "actions": ["greedy"]} for i in range(count)]
+    job = {"agent": agent, "env": env, "preset": preset, "episodes": EPISODES}
+    return each_seed(job | {"actions": ["greedy"]}, FIRST_SEED, count)
 
 
 def _scores(results: list[dict[str, Any]], agent: str, env: str) -> list[float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, Literal
 
-from benchmarks.tools import SCRATCH, publish, sustained, work
+from benchmarks.tools import SCRATCH, empty_cache, publish, sustained, work
 from pglab.text import text_table
 
 Job = dict[str, Any]
@@ -67,8 +67,9 @@ def _turn(worker: str, job: Job, core: int | None) -> Figures:
     def run(steps: int) -> Figures:
         return work(worker, job | {"steps": steps}, interpreter(worker), core)
 
-    short = run(job["steps"])
-    long, steps = sustained(run, short, job["steps"])
+    with empty_cache():  # so that our first run compiles, as the peer's does
+        short = run(job["steps"])
+        long, steps = sustained(run, short, job["steps"])
     return short | {"rate": long["rate"], "timed": long["timed"], "steps": steps}
 
 

@@ -90,6 +90,11 @@ def measure(jobs: list[dict[str, Any]], reuse: bool) -> list[dict[str, Any]]:
         return list(threads.map(run, jobs))
 
 
+def each_seed(job: dict[str, Any], first: int, count: int) -> list[dict[str, Any]]:
+    """A job for each seed, so that the cores share them out and `reuse` can add to them."""
+    return [job | {"seed": first + i, "seeds": 1} for i in range(count)]
+
+
 def _seeds(result: dict[str, Any]) -> str:
     return f"{result['seed']} to {result['seed'] + result['seeds'] - 1}"
 
@@ -176,10 +181,9 @@ def _others() -> list[list[str]]:
 
 def record(reuse: bool = False) -> None:
     """Train the record preset on Acrobot-v1."""
-    job: dict[str, Any] = {"agent": "ppo-clip", "env": "Acrobot-v1", "preset": "record", "seeds": 1}
+    job: dict[str, Any] = {"agent": "ppo-clip", "env": "Acrobot-v1", "preset": "record"}
     job |= {"episodes": 1000, "actions": ["greedy", "sampled"]}
-    seeds = range(5, 5 + SEEDS)  # those below had a say in the preset
-    each = measure([job | {"seed": seed} for seed in seeds], reuse)
+    each = measure(each_seed(job, 5, SEEDS), reuse)  # the seeds below had a say in the preset
     result: dict[str, Any] = each[0] | {"seeds": SEEDS}
     result |= {key: [one[key][0] for one in each] for key in ("run_seconds", *job["actions"])}
     row = [f"{result['steps']:,}", _seeds(result), f"{max(result['run_seconds']):.0f}"]

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "results.md"
@@ -33,6 +35,13 @@ def variables(tree: Path) -> dict[str, str]:
     tuning = ("PYTHONDONTWRITEBYTECODE", "TF_", "XLA_", "OMP_")
     kept = {key: value for key, value in os.environ.items() if not key.startswith(tuning)}
     return kept | {"PYTHONPATH": str(tree)}
+
+
+@contextmanager
+def empty_cache() -> Iterator[Path]:
+    """The processes that start in this block keep their compiled programs in a new folder."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PGLAB_CACHE=folder):
+        yield Path(folder)
 
 
 def timed(command: Sequence[object], core: int | None = None, cwd: Path = ROOT) -> Finished:
