@@ -27,10 +27,15 @@ def experiment(turns: int = 3) -> None:
         (
             "waits 5 ms, 16 jobs",
             "`AsyncVectorEnv` with no agent",
-            _ours(waits, jobs=16),
+            _ours(waits, envs=16, jobs=16),
             partial(work, "async_alone", waits),
         ),
-        ("computes for 1 ms, 2 jobs", "1 job", _ours(computes, jobs=2), _ours(computes)),
+        (
+            "computes for 1 ms, 2 jobs",
+            "1 job",
+            _ours(computes, envs=16, jobs=2),
+            _ours(computes, envs=16),
+        ),
         (
             "Hopper-v5, 2 jobs",
             "SB3 with `SubprocVecEnv`",
