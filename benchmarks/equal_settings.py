@@ -4,9 +4,9 @@ from typing import Any
 
 
 def equal_settings(job: dict[str, Any]) -> dict[str, Any]:
-    """The job's sizes in this project's terms. A job with none runs the tuned preset."""
+    """The job's sizes in this project's terms. With no layers, the preset gives the rest."""
     if "hidden" not in job:
-        return {}
+        return {"envs": job["envs"]} if "envs" in job else {}
     network = {"hidden_sizes": job["hidden"], "activation": "tanh", "learning_rate": job["rate"]}
     if "gradient_steps" in job:
         return _replay_settings(job, network | {"activation": "relu"})

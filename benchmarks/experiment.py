@@ -18,8 +18,8 @@ def _ours(job: dict[str, Any], **settings: Any) -> Side:
 
 def experiment(turns: int = 3) -> None:
     """Time --jobs on slow environments and on Hopper, and what evaluation and callbacks cost."""
-    tuned = {"agent": "ppo-clip", "seed": 0, "test": 0}
-    waits = tuned | {"env": "benchmarks.slow_envs:Waits-v0", "envs": 16, "steps": 16_384}
+    tuned = {"agent": "ppo-clip", "seed": 0, "test": 0, "envs": 16}
+    waits = tuned | {"env": "benchmarks.slow_envs:Waits-v0", "steps": 16_384}
     computes = tuned | {"env": "benchmarks.slow_envs:Computes-v0", "steps": 10_240}
     hopper = sb3_job("Hopper-v5", 16, "ppo-clip") | {"seed": 0, "steps": 100_000}
     in_processes = hopper | {"processes": True, "steps": 30_000}
@@ -27,15 +27,10 @@ def experiment(turns: int = 3) -> None:
         (
             "waits 5 ms, 16 jobs",
             "`AsyncVectorEnv` with no agent",
-            _ours(waits, envs=16, jobs=16),
+            _ours(waits, jobs=16),
             partial(work, "async_alone", waits),
         ),
-        (
-            "computes for 1 ms, 2 jobs",
-            "1 job",
-            _ours(computes, envs=16, jobs=2),
-            _ours(computes, envs=16),
-        ),
+        ("computes for 1 ms, 2 jobs", "1 job", _ours(computes, jobs=2), _ours(computes)),
         (
             "Hopper-v5, 2 jobs",
             "SB3 with `SubprocVecEnv`",
