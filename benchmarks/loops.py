@@ -6,6 +6,7 @@ from typing import Any
 from benchmarks.tools import publish, sustained, work
 from pglab.catalogue import AGENTS
 from pglab.envs import PORTS
+from pglab.runs.config import resolve
 from pglab.text import text_table
 
 # The steps of a first try, which shows how long a run must be to be timed.
@@ -29,6 +30,14 @@ def jobs() -> Iterator[tuple[dict[str, Any], list[str]]]:
         yield job, [x for x in STEPS if x in entry.loops and (env in PORTS or x != "compiled")]
 
 
+def on_loop(job: dict[str, Any], loop: str) -> dict[str, Any]:
+    """The job on that loop, with a rollout that stays the same however long it is timed for."""
+    # A preset fits its rollouts to the run's steps, unless it is told their length.
+    usual = resolve({key: job[key] for key in ("agent", "env", "settings")} | {"loop": loop})
+    rollout = {"n_steps": n} if (n := usual.settings.get("n_steps")) else {}
+    return job | {"loop": loop, "settings": job["settings"] | rollout}
+
+
 def loops() -> None:
     """Time each agent's tuned settings, with other networks and 12 environments."""
     rows = []
@@ -40,7 +49,7 @@ def loops() -> None:
 
 def _rate(job: dict[str, Any], loop: str) -> float:
     def run(steps: int) -> dict[str, Any]:
-        return work("ours", job | {"loop": loop, "steps": steps})
+        return work("ours", on_loop(job, loop) | {"steps": steps})
 
     steps = STEPS[loop] // HEAVY.get(job["agent"], 1)
     return float(sustained(run, run(steps), steps)[0]["rate"])

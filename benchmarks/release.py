@@ -13,7 +13,7 @@ from benchmarks import loops, peers
 from benchmarks.contestant import Contestant, FailedError
 from benchmarks.equal_settings import equal_settings
 from benchmarks.peers import Job
-from benchmarks.tools import ROOT, SCRATCH, SECONDS, publish
+from benchmarks.tools import ROOT, SCRATCH, SECONDS, empty_cache, publish
 from pglab.text import text_table
 
 SECONDS_A_TURN = 0.5
@@ -40,6 +40,7 @@ def release(revision: str = "5b0fbf9", only: str = "", seconds: float = SECONDS)
         SCRATCH.mkdir(parents=True, exist_ok=True)
         tree = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=SCRATCH)))
         _extract(revision, tree)
+        stack.enter_context(empty_cache())  # or an earlier race would spare us the compiling
 
         def started(code: Path) -> Contestant:
             return stack.enter_context(closing(Contestant(code)))
@@ -77,9 +78,9 @@ def _rows() -> Iterator[tuple[str, Job]]:
         relu[network] = relu[network] | {"activation": "relu"}
     yield "ppo-clip, 4 x 1,024", relu | {"agent": "ppo-clip", "env": "Pendulum-v1"}
     for job, its_loops in loops.jobs():
-        arguments = {key: job[key] for key in ("agent", "env", "seed")} | job["settings"]
         for loop in its_loops:
-            yield f"{job['agent']}, {loop}", arguments | {"loop": loop}
+            arguments = {key: job[key] for key in ("agent", "env", "seed")} | {"loop": loop}
+            yield f"{job['agent']}, {loop}", arguments | loops.on_loop(job, loop)["settings"]
     for peer, job in (
         ("Rejax", peers.rejax_job("Acrobot-v1", *peers.SIZES[0])),
         ("Rejax", peers.rejax_job("Pendulum-v1", *peers.SIZES[2])),
