@@ -17,16 +17,19 @@ _POINTWISE = [
     for name in ("linear", "relu", "tanh", "elu", "silu", "gelu", "sigmoid", "leaky_relu")
 ]
 _FEW = 8  # samples. As columns they would not fill a vector, so each is computed by itself.
+_NARROW = 32  # units. Up to here XLA has a product of its own, and columns win even for a few.
 _MANY = 128  # samples. With fewer, transposing a kernel costs more than it saves.
 
 
 def through(layers: Sequence[Any], x: tf.Tensor, training: bool) -> tf.Tensor:
     """Apply `layers` to inputs shaped [..., size]."""
     y, in_columns = tf.reshape(x, [-1, x.shape[-1]]), False
-    for layer in _opened(layers):
+    opened = list(_opened(layers))
+    is_wide = any(max(layer.kernel.shape) > _NARROW for layer in filter(is_plain_dense, opened))
+    for layer in opened:
         if not (is_plain_dense(layer) and y.shape.rank == 2 and y.dtype == tf.float32):
             y, in_columns = layer(tf.transpose(y) if in_columns else y, training=training), False
-        elif not (in_columns or training) and 1 < y.shape[0] <= _FEW:
+        elif is_wide and not (in_columns or training) and 1 < y.shape[0] <= _FEW:
             rows = [tf.matmul(row, layer.kernel) for row in tf.split(y, y.shape[0])]
             y = layer.activation(tf.concat(rows, axis=0) + layer.bias)
         else:
