@@ -72,6 +72,7 @@ def models():
     image = layers.Conv1D(2, 2)(layers.Reshape((4, 1))(x))
     outputs = {
         "chain": layers.Dense(3, "softmax")(layers.LayerNormalization()(hidden)),
+        "wide": layers.Dense(3)(layers.Dense(40, "tanh")(hidden)),
         "branch": layers.Dense(3)(hidden + x),
         "one layer twice": twice(twice(x)),
         "dense on a sequence": layers.Flatten()(layers.Dense(2)(image)),
