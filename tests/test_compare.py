@@ -161,7 +161,11 @@ def test_an_episode_that_outlasts_the_run_counts(agent, options):
     if agent == "a2c":
         assert result.groups[0].scores == [200 / options["envs"] - 6]
     else:
-        assert result.groups[0].scores[0] > 80
+        # The workers share the steps as they happen to, so one's short episodes may come late.
+        late = run.episodes["return"][run.episodes["step"] >= 0.9 * run.position.steps]
+        long = [total for total, length in run.position.unfinished if length > 2]
+        assert max(long) > 80
+        assert result.groups[0].scores == [pytest.approx(np.mean([*late, *long]))]
 
 
 def test_episodes_that_have_only_not_had_their_time_do_not_count():
