@@ -17,7 +17,7 @@ _POINTWISE = [
     for name in ("linear", "relu", "tanh", "elu", "silu", "gelu", "sigmoid", "leaky_relu")
 ]
 _FEW = 8  # samples. As columns they would not fill a vector, so each is computed by itself.
-_NARROW = 32  # units. Up to here XLA has a product of its own, and columns win even for a few.
+_NARROW = 32  # units. If no layer is wider, columns are faster even for so few samples.
 _MANY = 128  # samples. With fewer, transposing a kernel costs more than it saves.
 
 
